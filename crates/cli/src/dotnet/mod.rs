@@ -1,0 +1,12 @@
+//! The commands that trace and examine .NET method calls.
+
+use crate::Status;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<Status> {
+        match self {}
+    }
+}

@@ -1,0 +1,58 @@
+//! The `tracesift` executable. Each folder holds one group of commands.
+
+mod catalog;
+mod dotnet;
+mod read;
+mod record;
+mod symbolize;
+mod terminal;
+
+use std::io::ErrorKind;
+
+/// The process's exit status. Wider than a byte, because Windows' is.
+type Status = i32;
+
+/// Records only the processes you care about into one small file, and shows where their time went.
+#[derive(clap::Parser)]
+#[command(name = "tracesift", version)]
+enum Command {
+    #[command(flatten)]
+    Record(record::Command),
+    #[command(flatten)]
+    Read(read::Command),
+    #[command(flatten)]
+    Symbolize(symbolize::Command),
+    #[command(flatten)]
+    Catalog(catalog::Command),
+    #[command(flatten)]
+    Dotnet(dotnet::Command),
+}
+
+fn main() {
+    std::process::exit(run(record::arguments::parse()));
+}
+
+fn run(command: Command) -> Status {
+    let outcome = match command {
+        Command::Record(command) => command.run(),
+        Command::Read(command) => command.run(),
+        Command::Symbolize(command) => command.run(),
+        Command::Catalog(command) => command.run(),
+        Command::Dotnet(command) => command.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        if reader_went_away(&error) {
+            return 0;
+        }
+        eprintln!("tracesift: {error:#}");
+        1
+    })
+}
+
+fn reader_went_away(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+        let json_kind = || cause.downcast_ref::<serde_json::Error>()?.io_error_kind();
+        kind.or_else(json_kind) == Some(ErrorKind::BrokenPipe)
+    })
+}

@@ -1,0 +1,14 @@
+//! The commands that record.
+
+pub mod arguments;
+
+use crate::Status;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<Status> {
+        match self {}
+    }
+}

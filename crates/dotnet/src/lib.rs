@@ -1,0 +1,1 @@
+//! Traces and analyses .NET method calls.

@@ -1,0 +1,1 @@
+//! Reads, filters and writes Windows .etl traces on any system.

@@ -1,0 +1,1 @@
+//! Records with live ETW sessions on Windows.

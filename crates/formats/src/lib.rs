@@ -1,0 +1,1 @@
+//! Opens every file that tracesift reads, and writes its exports.

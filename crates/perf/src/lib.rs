@@ -1,0 +1,1 @@
+//! Records with Linux perf_event into a tracesift trace.

@@ -1,0 +1,1 @@
+//! What to record, resolved from options, provider strings and .wprp profiles.

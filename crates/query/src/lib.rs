@@ -1,0 +1,1 @@
+//! Call trees, tables and source lines computed from a tracesift trace.

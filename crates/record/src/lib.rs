@@ -1,0 +1,1 @@
+//! Runs a recording: targets, stop conditions and the output file.

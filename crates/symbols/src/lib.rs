@@ -1,0 +1,1 @@
+//! Names, inlined calls and source lines for the frames of a tracesift trace.

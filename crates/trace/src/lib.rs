@@ -1,0 +1,1 @@
+//! The trace model of tracesift, its trackers and the .sift file.

@@ -1,0 +1,1 @@
+//! Unwinds copied stacks from ELF unwind tables.

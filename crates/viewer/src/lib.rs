@@ -1,0 +1,1 @@
+//! The local web page of tracesift and its JSON API.
