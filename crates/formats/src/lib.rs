@@ -1,1 +1,3 @@
 //! Opens every file that tracesift reads, and writes its exports.
+
+pub mod export;

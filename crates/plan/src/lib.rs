@@ -1,1 +1,48 @@
-//! What to record, resolved from options, provider strings and .wprp profiles.
+//! What to record. Options, provider strings and .wprp profiles all resolve into one [`Plan`], which
+//! knows no operating system.
+//!
+//! ```
+//! let providers = tracesift_plan::parse_enable("*MyCompany.MyComponent:0x10:4'stack'")?;
+//! let guid = providers[0].source.guid().unwrap();
+//! assert_eq!(guid.to_string(), "ce5fa4ea-ab00-5402-8b76-9f76ac858fb5");
+//! # Ok::<(), tracesift_plan::EnableError>(())
+//! ```
+
+pub mod counters;
+mod enable;
+mod guid;
+pub mod known;
+pub mod linux;
+mod plan;
+mod provider;
+mod resolve;
+pub mod system;
+
+pub use counters::{Counters, SampledCounter};
+pub use enable::{EnableError, parse_enable, parse_xperf};
+pub use guid::Guid;
+pub use plan::{Buffers, Collector, CollectorKind, Plan, StackCaching};
+pub use provider::{Filter, Filters, Provider, Source};
+pub use resolve::{Error, Options};
+
+/// A number as .wprp files and xperf strings write it: decimal, or hexadecimal after `0x`.
+fn number(text: &str) -> Option<u64> {
+    let text = text.trim();
+    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
+
+/// Appends the names that `list` lacks, whatever their case.
+fn unite(list: &mut Vec<String>, names: impl IntoIterator<Item = String>) {
+    for name in names {
+        if !list.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+            list.push(name);
+        }
+    }
+}
+
+fn as_hex<S: serde::Serializer>(mask: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{mask:#018x}"))
+}
