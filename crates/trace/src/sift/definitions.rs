@@ -1,0 +1,252 @@
+//! The chunks that define what records refer to: small tables as JSON, large ones as columns.
+
+use std::io;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{decode, encode, id};
+use super::records::Decoder;
+use super::{Chunk, ChunkKind};
+use crate::varint::{self, Cursor};
+use crate::{Editable, Frame, Function, Id, Info, Interned, Location, Process, StackNode, Thread, Trace};
+
+const INFO: ChunkKind = *b"INFO";
+const PROCESSES: ChunkKind = *b"PROC";
+const THREADS: ChunkKind = *b"THRD";
+const MODULES: ChunkKind = *b"MODL";
+const METRICS: ChunkKind = *b"METR";
+const EVENT_TYPES: ChunkKind = *b"EVTY";
+const SOURCES: ChunkKind = *b"SRCE";
+const STRINGS: ChunkKind = *b"STRG";
+const FRAMES: ChunkKind = *b"FRAM";
+const STACKS: ChunkKind = *b"STAK";
+const COMPLETIONS: ChunkKind = *b"CMPL";
+const FUNCTIONS: ChunkKind = *b"FUNC";
+const LOCATIONS: ChunkKind = *b"LOCN";
+
+const JSON_ROWS: usize = 1024;
+
+/// How much of an append-only list is in the file.
+#[derive(Default)]
+struct Mark(usize);
+
+impl Mark {
+    fn advance<'a, T>(&mut self, rows: &'a [T]) -> &'a [T] {
+        &rows[std::mem::replace(&mut self.0, rows.len())..]
+    }
+}
+
+#[derive(Default)]
+struct EditMark {
+    rows: usize,
+    edits: Mark,
+}
+
+impl EditMark {
+    /// The rows that are new or were edited, in the order of their ids.
+    fn advance<'a, I: Id, T>(&mut self, table: &'a Editable<I, T>) -> Vec<(usize, &'a T)> {
+        let known = std::mem::replace(&mut self.rows, table.len());
+        let edited = self.edits.advance(table.edits()).iter().map(|id| id.index());
+        let mut ids: Vec<usize> = edited.chain(known..table.len()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids.into_iter().map(|id| (id, &table.rows()[id])).collect()
+    }
+}
+
+/// Which definitions are in the file.
+#[derive(Default)]
+pub(super) struct Written {
+    info: Option<Info>,
+    processes: EditMark,
+    threads: EditMark,
+    modules: EditMark,
+    metrics: Mark,
+    event_types: Mark,
+    sources: Mark,
+    strings: Mark,
+    frames: Mark,
+    stacks: Mark,
+    completions: Mark,
+    functions: Mark,
+    named: Mark,
+}
+
+impl Written {
+    /// The rows that every trace starts with are implied.
+    pub(super) fn new() -> Self {
+        let empty = Trace::default();
+        Self {
+            modules: EditMark { rows: empty.modules.len(), ..EditMark::default() },
+            metrics: Mark(empty.metrics.len()),
+            strings: Mark(empty.strings.len()),
+            frames: Mark(empty.frames.len()),
+            stacks: Mark(empty.stacks.nodes.len()),
+            ..Self::default()
+        }
+    }
+
+    /// Encodes what is not in the file yet, each row after the rows that it names.
+    pub(super) fn encode_new(&mut self, trace: &Trace) -> io::Result<Vec<Chunk>> {
+        let mut chunks = Vec::new();
+        let out = &mut chunks;
+        if self.info.as_ref() != Some(&trace.info) {
+            out.push(Chunk::new(INFO, &serde_json::to_vec(self.info.insert(trace.info.clone()))?)?);
+        }
+        encode_json(PROCESSES, &self.processes.advance(&trace.processes), out)?;
+        encode_json(THREADS, &self.threads.advance(&trace.threads), out)?;
+        encode_json(MODULES, &self.modules.advance(&trace.modules), out)?;
+        encode_json(METRICS, self.metrics.advance(trace.metrics.rows()), out)?;
+        encode_json(EVENT_TYPES, self.event_types.advance(trace.event_types.rows()), out)?;
+        encode_json(SOURCES, self.sources.advance(&trace.sources), out)?;
+        encode(STRINGS, self.strings.advance(trace.strings.rows()), out, |text, trailing| {
+            trailing.extend_from_slice(text.as_bytes());
+            [text.len() as u64]
+        })?;
+        encode(FRAMES, self.frames.advance(trace.frames.rows()), out, |frame, _| {
+            [frame.address, frame.module.0.into()]
+        })?;
+        let first = self.stacks.0 as u64;
+        encode(STACKS, (first..).zip(self.stacks.advance(trace.stacks.nodes())), out, |(id, node), _| {
+            [node.frame.0.into(), id - u64::from(node.parent.0)]
+        })?;
+        encode(
+            COMPLETIONS,
+            self.completions.advance(&trace.stacks.completions),
+            out,
+            |(reserved, stack), _| [reserved.0.into(), stack.0.into()],
+        )?;
+        encode(FUNCTIONS, self.functions.advance(trace.symbols.functions.rows()), out, |function, _| {
+            [function.name.0.into(), function.module.0.into()]
+        })?;
+        encode(LOCATIONS, self.named.advance(&trace.symbols.named), out, |&frame, trailing| {
+            let locations = trace.symbols.of(frame);
+            let numbers = locations.iter().flat_map(|at| [at.function.0, at.file.0, at.line]);
+            numbers.for_each(|number| varint::put(trailing, number.into()));
+            [frame.0.into(), locations.len() as u64]
+        })?;
+        Ok(chunks)
+    }
+}
+
+fn encode_json<T: Serialize>(kind: ChunkKind, rows: &[T], out: &mut Vec<Chunk>) -> io::Result<()> {
+    for rows in rows.chunks(JSON_ROWS) {
+        out.push(Chunk::new(kind, &serde_json::to_vec(rows)?)?);
+    }
+    Ok(())
+}
+
+pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
+    Some(match kind {
+        INFO => |payload, trace| json(payload).map(|info| trace.info = info),
+        PROCESSES => |payload, trace| {
+            let older_parent = |id, row: &Process| row.parent.is_none_or(|parent| parent.index() < id);
+            decode_edits(payload, &mut trace.processes, older_parent)
+        },
+        THREADS => |payload, trace| {
+            decode_edits(payload, &mut trace.threads, |_, row: &Thread| {
+                row.process.index() < trace.processes.len()
+            })
+        },
+        MODULES => |payload, trace| decode_edits(payload, &mut trace.modules, |_, _| true),
+        METRICS => |payload, trace| decode_rows(payload, &mut trace.metrics, u16::MAX.into()),
+        EVENT_TYPES => |payload, trace| decode_rows(payload, &mut trace.event_types, u32::MAX as usize),
+        SOURCES => |payload, trace| json(payload).map(|rows: Vec<_>| trace.sources.extend(rows)),
+        STRINGS => decode_strings,
+        FRAMES => decode_frames,
+        STACKS => decode_stacks,
+        COMPLETIONS => decode_completions,
+        FUNCTIONS => decode_functions,
+        LOCATIONS => decode_locations,
+        _ => return None,
+    })
+}
+
+fn json<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
+    serde_json::from_slice(payload).ok()
+}
+
+fn decode_edits<I: Id, T: DeserializeOwned>(
+    payload: &[u8],
+    table: &mut Editable<I, T>,
+    valid: impl Fn(usize, &T) -> bool,
+) -> Option<()> {
+    for (id, row) in json::<Vec<(usize, T)>>(payload)? {
+        if id > table.len() || !valid(id, &row) {
+            return None;
+        } else if id == table.len() {
+            table.push(row);
+        } else {
+            *table.edit(I::new(id)) = row;
+        }
+    }
+    Some(())
+}
+
+fn decode_rows<I: Id, T: DeserializeOwned>(
+    payload: &[u8],
+    table: &mut Interned<I, T>,
+    most: usize,
+) -> Option<()> {
+    for row in json(payload).filter(|rows: &Vec<T>| table.len() + rows.len() <= most)? {
+        table.push(row);
+    }
+    Some(())
+}
+
+fn decode_strings(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[length], trailing| {
+        trace.strings.push(str::from_utf8(trailing.take(length)?).ok()?.into());
+        Some(())
+    })
+}
+
+fn decode_frames(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[address, module], _| {
+        trace.frames.push(Frame { module: id(module, trace.modules.len())?, address });
+        Some(())
+    })
+}
+
+fn decode_stacks(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[frame, distance], _| {
+        let known = trace.stacks.nodes.len();
+        let parent = id((known as u64).checked_sub(distance)?, known)?;
+        trace.stacks.nodes.push(StackNode { parent, frame: id(frame, trace.frames.len())? });
+        Some(())
+    })
+}
+
+fn decode_completions(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[reserved, stack], _| {
+        let known = trace.stacks.nodes.len();
+        trace.stacks.complete(id(reserved, known)?, id(stack, known)?);
+        Some(())
+    })
+}
+
+fn decode_functions(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[name, module], _| {
+        let function =
+            Function { module: id(module, trace.modules.len())?, name: id(name, trace.strings.len())? };
+        trace.symbols.functions.push(function);
+        Some(())
+    })
+}
+
+fn decode_locations(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    let (functions, strings) = (trace.symbols.functions.len(), trace.strings.len());
+    let location = |input: &mut Cursor| {
+        let (function, file) = (id(input.number()?, functions)?, id(input.number()?, strings)?);
+        Some(Location { function, file, line: input.number()?.try_into().ok()? })
+    };
+    let mut chain = Vec::new();
+    decode(payload, |[frame, count], trailing| {
+        for _ in 0..count {
+            chain.push(location(trailing)?);
+        }
+        trace.symbols.set(id(frame, trace.frames.len())?, chain.drain(..));
+        Some(())
+    })
+}

@@ -1,0 +1,67 @@
+//! Loads a .sift file, or as much of it as is whole.
+
+use std::io::{self, BufReader, ErrorKind, Read};
+
+use super::{Chunk, DONE, MAGIC, VERSION, definitions, records};
+use crate::Trace;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it does not start as a .sift file does; copy or record it again")]
+    NotSift,
+    #[error("it has format version {0}, and this tracesift reads up to {VERSION}; install a newer tracesift")]
+    Version(u32),
+    #[error("its {kind} chunk at byte {offset} breaks the .sift format; record it again")]
+    Malformed { kind: String, offset: u64 },
+}
+
+/// Reads a trace that is ready to query. A cut or damaged file gives the chunks before the fault,
+/// and is marked incomplete.
+pub fn read(input: impl Read) -> Result<Trace, ReadError> {
+    let mut input = BufReader::new(input);
+    let mut offset = read_header(&mut input)?;
+    let mut trace = Trace { complete: false, ..Trace::default() };
+    while !trace.complete {
+        let chunk = match Chunk::read_from(&mut input) {
+            Ok(chunk) => chunk,
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                let text =
+                    format!("The file is damaged at byte {offset}, and only what comes before was read.");
+                trace.info.notice(text, "Copy the file again.");
+                break;
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let (kind, length) = (chunk.kind(), chunk.file_len());
+        match records::decoder(kind).or_else(|| definitions::decoder(kind)) {
+            Some(decode) => {
+                let malformed = || ReadError::Malformed { kind: kind.escape_ascii().to_string(), offset };
+                chunk
+                    .payload()
+                    .ok()
+                    .and_then(|payload| decode(&payload, &mut trace))
+                    .ok_or_else(malformed)?;
+            }
+            None if kind == DONE => trace.complete = true,
+            None => trace.attachments.push(chunk),
+        }
+        offset += length;
+    }
+    trace.settle();
+    Ok(trace)
+}
+
+/// Returns the header's length.
+fn read_header(input: &mut impl Read) -> Result<u64, ReadError> {
+    let mut header = Vec::new();
+    input.take(MAGIC.len() as u64 + 4).read_to_end(&mut header)?;
+    let version =
+        header.strip_prefix(&MAGIC).and_then(|rest| rest.try_into().ok()).ok_or(ReadError::NotSift)?;
+    match u32::from_le_bytes(version) {
+        1..=VERSION => Ok(header.len() as u64),
+        version => Err(ReadError::Version(version)),
+    }
+}

@@ -1,0 +1,51 @@
+//! Joins a thread's switch out, wake-up and switch in into one wait.
+
+use rustc_hash::FxHashMap;
+
+use crate::{StackId, ThreadId, Wait, Waker};
+
+#[derive(Debug)]
+struct OpenWait {
+    start_ns: u64,
+    runnable_since_ns: Option<u64>,
+    stack: StackId,
+    waker: Waker,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct OpenWaits(FxHashMap<ThreadId, OpenWait>);
+
+impl OpenWaits {
+    pub(super) fn begin(&mut self, time_ns: u64, thread: ThreadId, runnable: bool, stack: StackId) {
+        let runnable_since_ns = runnable.then_some(time_ns);
+        self.0
+            .insert(thread, OpenWait { start_ns: time_ns, runnable_since_ns, stack, waker: Waker::Unknown });
+    }
+
+    pub(super) fn wake(&mut self, time_ns: u64, thread: ThreadId, waker: Waker) {
+        if let Some(wait) = self.0.get_mut(&thread).filter(|wait| wait.runnable_since_ns.is_none()) {
+            wait.runnable_since_ns = Some(time_ns);
+            wait.waker = waker;
+        }
+    }
+
+    pub(super) fn end(&mut self, time_ns: u64, thread: ThreadId, stack: Option<StackId>) -> Option<Wait> {
+        let open = self.0.remove(&thread)?;
+        let end_ns = time_ns.max(open.start_ns);
+        let woken_ns = open.runnable_since_ns.unwrap_or(end_ns).clamp(open.start_ns, end_ns);
+        Some(Wait {
+            start_ns: open.start_ns,
+            blocked_ns: woken_ns - open.start_ns,
+            runnable_ns: end_ns - woken_ns,
+            thread,
+            stack: stack.unwrap_or(open.stack),
+            waker: open.waker,
+        })
+    }
+
+    pub(super) fn end_all(&mut self, time_ns: u64) -> impl Iterator<Item = Wait> {
+        let mut threads: Vec<ThreadId> = self.0.keys().copied().collect();
+        threads.sort_unstable();
+        threads.into_iter().filter_map(move |thread| self.end(time_ns, thread, None))
+    }
+}
