@@ -1,1 +1,160 @@
-//! Names, inlined calls and source lines for the frames of a tracesift trace.
+//! Names, inlined calls and source lines for the frames of a trace.
+//!
+//! A file is used only when it has the identity that was recorded for its module. Symbols come from ELF,
+//! DWARF, PDB and PE files on any system, and from the running Linux kernel.
+//!
+//! ```
+//! # let mut trace = tracesift_trace::Trace::default();
+//! let symbolizer = tracesift_symbols::Symbolizer { folders: vec!["build".into()], ..Default::default() };
+//! for module in symbolizer.name_frames(&mut trace) {
+//!     println!("{}: {} of {} frames", trace.modules[module.id].name(), module.named, module.frames);
+//! }
+//! ```
+
+mod chain;
+mod demangle;
+mod dwarf;
+mod elf;
+#[cfg(target_os = "linux")]
+mod kernel;
+mod mapped;
+mod parallel;
+mod pe;
+mod search;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::PathBuf;
+
+use tracesift_trace::{FrameId, Location, Module, ModuleId, ModuleKind, StringId, SymbolStatus, Trace};
+
+use self::chain::Chain;
+pub use self::pe::{ImageId, PdbId};
+use self::search::Folder;
+
+/// Where to look for symbols, beyond each module's own path and the system's debug files.
+#[derive(Debug, Default)]
+pub struct Symbolizer {
+    /// Plain folders, symbol stores, `.build-id` trees, copies of a root file system, or single files.
+    pub folders: Vec<PathBuf>,
+    /// Binaries that the recorder holds open, whose paths may by now lead elsewhere.
+    pub binaries: HashMap<ModuleId, File>,
+}
+
+/// How one module stands after [`Symbolizer::name_frames`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModuleOutcome {
+    pub id: ModuleId,
+    pub frames: usize,
+    pub named: usize,
+    pub with_lines: usize,
+    /// The frames that gained a name or a line in this call.
+    pub improved: usize,
+}
+
+/// One module's share of the work.
+struct Request<'a> {
+    module: &'a Module,
+    /// Sorted.
+    addresses: &'a [u64],
+    open_binary: Option<&'a File>,
+    folders: &'a [Folder<'a>],
+}
+
+struct Names {
+    /// One for each address of the request.
+    chains: Vec<Chain>,
+    text_bias: Option<u64>,
+}
+
+impl Symbolizer {
+    /// Names the frames that have no name, and adds lines to those that have only a name. Sets each
+    /// module's [`SymbolStatus`]. A missing, foreign or damaged file leaves its frames as they are.
+    pub fn name_frames(&self, trace: &mut Trace) -> Vec<ModuleOutcome> {
+        let modules = frames_by_module(trace);
+        let folders: Vec<Folder> = self.folders.iter().map(|path| Folder::new(path)).collect();
+        let found = parallel::map(&modules, |(id, frames)| {
+            let frames: Vec<FrameId> =
+                frames.iter().copied().filter(|&frame| !has_line(trace, frame)).collect();
+            let addresses: Vec<u64> = frames.iter().map(|&frame| trace.frames[frame].address).collect();
+            let (module, open_binary) = (&trace.modules[*id], self.binaries.get(id));
+            let request = Request { module, addresses: &addresses, open_binary, folders: &folders };
+            Some((look_up(&request)?, frames))
+        });
+        modules.iter().zip(found).map(|((id, frames), found)| store(trace, *id, frames, found)).collect()
+    }
+}
+
+/// The frames of each module that has files, by address.
+fn frames_by_module(trace: &Trace) -> Vec<(ModuleId, Vec<FrameId>)> {
+    let mut modules = BTreeMap::<ModuleId, Vec<FrameId>>::new();
+    for (id, frame) in trace.frames.iter() {
+        if matches!(
+            trace.modules[frame.module].kind,
+            ModuleKind::Elf | ModuleKind::Pe | ModuleKind::LinuxKernel
+        ) {
+            modules.entry(frame.module).or_default().push(id);
+        }
+    }
+    for frames in modules.values_mut() {
+        frames.sort_unstable_by_key(|&frame| trace.frames[frame].address);
+    }
+    modules.into_iter().collect()
+}
+
+fn look_up(request: &Request) -> Option<Names> {
+    match (request.module.kind, &request.module.identity) {
+        _ if request.addresses.is_empty() => None,
+        (ModuleKind::Elf, _) => elf::names(request),
+        (ModuleKind::Pe, _) => pe::names(request),
+        #[cfg(target_os = "linux")]
+        (ModuleKind::LinuxKernel, tracesift_trace::ModuleIdentity::Boot(boot_id)) => {
+            Some(Names { chains: kernel::chains(boot_id, request.addresses)?, text_bias: None })
+        }
+        _ => None,
+    }
+}
+
+fn has_line(trace: &Trace, frame: FrameId) -> bool {
+    trace.symbols.of(frame).iter().any(|location| location.file != StringId::EMPTY)
+}
+
+fn store(
+    trace: &mut Trace,
+    id: ModuleId,
+    frames: &[FrameId],
+    found: Option<(Names, Vec<FrameId>)>,
+) -> ModuleOutcome {
+    let mut improved = 0;
+    let mut locations = Vec::new();
+    for (chain, &frame) in found.iter().flat_map(|(names, frames)| names.chains.iter().zip(frames)) {
+        let adds_name = !chain.is_empty() && trace.symbols.of(frame).is_empty();
+        if adds_name || chain.iter().any(|location| location.file.is_some()) {
+            locations.extend(chain.iter().map(|location| Location {
+                function: trace.function(id, &location.function),
+                file: location.file.as_ref().map_or(StringId::EMPTY, |file| trace.string(file)),
+                line: location.line,
+            }));
+            trace.symbols.set(frame, locations.drain(..));
+            improved += 1;
+        }
+    }
+    let named = frames.iter().filter(|&&frame| !trace.symbols.of(frame).is_empty()).count();
+    let with_lines = frames.iter().filter(|&&frame| has_line(trace, frame)).count();
+    let status = match (with_lines, named, &found) {
+        (1.., ..) => SymbolStatus::Lines,
+        (_, 0, None) => SymbolStatus::NotFound,
+        _ => SymbolStatus::Names,
+    };
+    let module = trace.modules.edit(id);
+    module.symbols = module.symbols.max(status);
+    let _ = found.map(|(names, _)| names.text_bias);
+    ModuleOutcome { id, frames: frames.len(), named, with_lines, improved }
+}
+
+/// Where tracesift keeps what it can fetch or work out again.
+#[cfg(target_os = "linux")]
+fn cache_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tracesift"))
+}

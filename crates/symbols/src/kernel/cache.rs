@@ -1,0 +1,38 @@
+//! Keeps the running kernel's table between runs: `/proc/kallsyms` costs more than a short recording does.
+//! The file holds no address, only offsets, and is private to its user.
+
+use std::fs::DirBuilder;
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::{cache_folder, mapped};
+
+const MAGIC: &[u8] = b"tracesift kernel symbols 1\n";
+
+fn path() -> Option<PathBuf> {
+    // Under `sudo` the home folder can be someone else's, who must neither feed nor inherit root's files.
+    cache_folder().filter(|folder| is_ours(folder)).map(|folder| folder.join("kernel-symbols"))
+}
+
+fn is_ours(folder: &Path) -> bool {
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    folder
+        .ancestors()
+        .find_map(|existing| existing.metadata().ok())
+        .is_some_and(|existing| existing.uid() == user)
+}
+
+pub fn with_table<T>(boot_id: &str, read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    read(mapped::open(&path()?)?.strip_prefix(MAGIC)?.strip_prefix(boot_id.as_bytes())?)
+}
+
+pub fn store(boot_id: &str, table: &[u8]) -> Option<()> {
+    let path = path()?;
+    let folder = path.parent()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
+    let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+    [MAGIC, boot_id.as_bytes(), table].iter().try_for_each(|part| file.write_all(part)).ok()?;
+    file.persist(path).ok().map(drop)
+}

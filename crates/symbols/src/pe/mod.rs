@@ -1,0 +1,81 @@
+//! Names for the frames of a Windows module: from its PDB, or else its own DWARF or exports.
+
+mod exports;
+mod identity;
+mod pdb;
+
+use std::path::PathBuf;
+
+use memmap2::Mmap;
+use object::Object;
+use tracesift_trace::Module;
+
+pub use self::identity::{ImageId, PdbId};
+use crate::chain::Chain;
+use crate::search::local;
+use crate::{Names, Request, dwarf, mapped};
+
+pub fn names(request: &Request) -> Option<Names> {
+    let recorded = ImageId::recorded(&request.module.identity)?;
+    let from_pdb = |id: &PdbId| {
+        pdb_places(request, id)
+            .find_map(|path| pdb::chains(mapped::regular_file(&path)?, id, request.addresses))
+    };
+    let chains = recorded.pdb.as_ref().and_then(from_pdb).or_else(|| {
+        let (contents, id) = image(request, &recorded)?;
+        let unrecorded = id.pdb.filter(|pdb| Some(pdb) != recorded.pdb.as_ref());
+        unrecorded.as_ref().and_then(from_pdb).or_else(|| from_image(&contents, request.addresses))
+    })?;
+    Some(Names { chains, text_bias: None })
+}
+
+fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
+    let key = recorded.key();
+    let in_folders = request.folders.iter().flat_map(|folder| folder.stored(request.module.name(), &key));
+    let paths = own_path(request.module).into_iter().chain(in_folders);
+    let mut candidates = request
+        .open_binary
+        .and_then(mapped::map)
+        .into_iter()
+        .chain(paths.filter_map(|path| mapped::open(&path)));
+    candidates.find_map(|contents| {
+        let id = ImageId::of(&object::File::parse(&*contents).ok()?)?;
+        recorded.is_proved_by(&id).then_some((contents, id))
+    })
+}
+
+/// The module's path in a form that this machine can open. The kernel logs paths in its own name space.
+fn own_path(module: &Module) -> Option<PathBuf> {
+    let path = &module.path;
+    if cfg!(windows) && path.starts_with(r"\Device\HarddiskVolume") {
+        return Some(format!(r"\\?\GLOBALROOT{path}").into());
+    }
+    let in_system = path.strip_prefix(r"\SystemRoot\").or_else(|| path.strip_prefix(r"\Windows\"));
+    local(match in_system {
+        Some(rest) => format!(r"{}\{rest}", std::env::var("SystemRoot").ok()?).into(),
+        None => path.strip_prefix(r"\??\").unwrap_or(path).into(),
+    })
+}
+
+fn pdb_places<'a>(request: &'a Request, id: &'a PdbId) -> impl Iterator<Item = PathBuf> + 'a {
+    let beside = own_path(request.module).map(|image| image.with_file_name(id.name()));
+    let in_folders = request.folders.iter().flat_map(|folder| folder.stored(id.name(), &id.key()));
+    in_folders.chain(beside).chain(local(PathBuf::from(&id.path)))
+}
+
+fn from_image(contents: &[u8], addresses: &[u64]) -> Option<Vec<Chain>> {
+    let file = object::File::parse(contents).ok()?;
+    let mut chains = match &file {
+        object::File::Pe32(image) => exports::chains(image, addresses),
+        object::File::Pe64(image) => exports::chains(image, addresses),
+        _ => return None,
+    };
+    // MinGW and Go leave DWARF in the image.
+    if dwarf::is_in(&file) {
+        let base = file.relative_address_base();
+        let addresses: Vec<u64> = addresses.iter().map(|address| address.saturating_add(base)).collect();
+        let sources = dwarf::Sources { main: &file, supplement: None, package: None, folders: &[] };
+        dwarf::complete(&sources, &addresses, &mut chains);
+    }
+    Some(chains)
+}
