@@ -1,0 +1,85 @@
+//! Processes as /proc shows them.
+
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::time::Duration;
+
+use super::wait::{self, Waitable};
+use crate::process::Process;
+
+/// The kernel cuts a process's name to this many bytes.
+const NAME_BYTES: usize = 15;
+
+/// The running processes whose pids are wanted.
+pub fn list(mut wanted: impl FnMut(u32) -> bool) -> io::Result<Vec<Process>> {
+    let pids = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    Ok(pids.filter(|&pid| wanted(pid)).filter_map(read_stat).collect())
+}
+
+/// The running process with this pid.
+pub fn find(pid: u32) -> Option<Process> {
+    // /proc also answers for the id of a thread, which it does not list.
+    list(|listed| listed == pid).ok()?.pop()
+}
+
+fn read_stat(pid: u32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+    let (state, parent, threads, started) =
+        (*fields.first()?, fields.get(1)?, *fields.get(17)?, fields.get(19)?);
+    // A process whose first thread has left looks dead while its other threads run.
+    if matches!(state, "Z" | "X") && matches!(threads, "0" | "1") {
+        return None;
+    }
+    Some(Process { pid, parent: parent.parse().ok()?, name: name.to_owned(), started: started.parse().ok()? })
+}
+
+/// The name of its executable, and the whole of a name that the kernel cut.
+pub(crate) fn other_names(process: &Process) -> Vec<String> {
+    let file_name = |path: &[u8]| {
+        let path = String::from_utf8_lossy(path);
+        path.rsplit('/').next().unwrap_or_default().trim_end_matches(" (deleted)").to_owned()
+    };
+    let executable = fs::read_link(format!("/proc/{}/exe", process.pid));
+    let mut names = Vec::from_iter(executable.map(|path| file_name(path.as_os_str().as_encoded_bytes())));
+    if process.name.len() >= NAME_BYTES {
+        // A script's name follows its interpreter and that one's option.
+        let command = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+        let words = command.split(|&byte| byte == 0).take(3).map(file_name);
+        names.extend(words.filter(|word| word.starts_with(&process.name)).take(1));
+    }
+    names
+}
+
+/// Tells when a process that is not our child has ended.
+pub struct Watch {
+    process: Process,
+    /// Linux has these since 5.3.
+    pidfd: Option<OwnedFd>,
+}
+
+impl Watch {
+    pub fn new(process: &Process) -> Self {
+        // SAFETY: the call takes no pointers, and a descriptor that it returns is new.
+        let pidfd = unsafe {
+            let opened = super::check(libc::syscall(libc::SYS_pidfd_open, process.pid, 0));
+            opened.ok().map(|pidfd| OwnedFd::from_raw_fd(pidfd as libc::c_int))
+        };
+        Self { process: process.clone(), pidfd }
+    }
+
+    /// Ends a wait when the process ends. Without one, ask [`Watch::has_ended`] from time to time.
+    pub fn waitable(&self) -> Option<Waitable<'_>> {
+        self.pidfd.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        match self.waitable() {
+            Some(pidfd) => wait::any(&[pidfd], Duration::ZERO),
+            None => read_stat(self.process.pid).is_none_or(|now| now.started != self.process.started),
+        }
+    }
+}
