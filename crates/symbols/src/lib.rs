@@ -22,11 +22,14 @@ mod parallel;
 mod pe;
 mod search;
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tracesift_trace::{FrameId, Location, Module, ModuleId, ModuleKind, StringId, SymbolStatus, Trace};
+use tracesift_trace::{
+    FrameId, Location, Module, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
+};
 
 use self::chain::Chain;
 pub use self::pe::{ImageId, PdbId};
@@ -42,7 +45,7 @@ pub struct Symbolizer {
 }
 
 /// How one module stands after [`Symbolizer::name_frames`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleOutcome {
     pub id: ModuleId,
     pub frames: usize,
@@ -50,6 +53,8 @@ pub struct ModuleOutcome {
     pub with_lines: usize,
     /// The frames that gained a name or a line in this call.
     pub improved: usize,
+    /// Files with the right name that are of another build, or damaged.
+    pub refused: BTreeSet<PathBuf>,
 }
 
 /// One module's share of the work.
@@ -59,6 +64,24 @@ struct Request<'a> {
     addresses: &'a [u64],
     open_binary: Option<&'a File>,
     folders: &'a [Folder<'a>],
+    refused: RefCell<BTreeSet<PathBuf>>,
+}
+
+impl Request<'_> {
+    /// What `read` makes of each candidate that exists. One that it makes nothing of is noted as refused.
+    fn accepted<T>(
+        &self,
+        candidates: impl Iterator<Item = PathBuf>,
+        mut read: impl FnMut(File, &Path) -> Option<T>,
+    ) -> impl Iterator<Item = T> {
+        candidates.filter_map(move |path| {
+            let result = read(mapped::regular_file(&path)?, &path);
+            if result.is_none() {
+                self.refused.borrow_mut().insert(path);
+            }
+            result
+        })
+    }
 }
 
 struct Names {
@@ -78,10 +101,22 @@ impl Symbolizer {
                 frames.iter().copied().filter(|&frame| !has_line(trace, frame)).collect();
             let addresses: Vec<u64> = frames.iter().map(|&frame| trace.frames[frame].address).collect();
             let (module, open_binary) = (&trace.modules[*id], self.binaries.get(id));
-            let request = Request { module, addresses: &addresses, open_binary, folders: &folders };
-            Some((look_up(&request)?, frames))
+            let request = Request {
+                module,
+                addresses: &addresses,
+                open_binary,
+                folders: &folders,
+                refused: RefCell::default(),
+            };
+            (look_up(&request).map(|names| (names, frames)), request.refused.take())
         });
-        modules.iter().zip(found).map(|((id, frames), found)| store(trace, *id, frames, found)).collect()
+        let outcomes = modules.iter().zip(found);
+        outcomes
+            .map(|((id, frames), (found, refused))| ModuleOutcome {
+                refused,
+                ..store(trace, *id, frames, found)
+            })
+            .collect()
     }
 }
 
@@ -108,7 +143,7 @@ fn look_up(request: &Request) -> Option<Names> {
         (ModuleKind::Elf, _) => elf::names(request),
         (ModuleKind::Pe, _) => pe::names(request),
         #[cfg(target_os = "linux")]
-        (ModuleKind::LinuxKernel, tracesift_trace::ModuleIdentity::Boot(boot_id)) => {
+        (ModuleKind::LinuxKernel, ModuleIdentity::Boot(boot_id)) => {
             Some(Names { chains: kernel::chains(boot_id, request.addresses)?, text_bias: None })
         }
         _ => None,
@@ -149,7 +184,7 @@ fn store(
     let module = trace.modules.edit(id);
     module.symbols = module.symbols.max(status);
     let _ = found.map(|(names, _)| names.text_bias);
-    ModuleOutcome { id, frames: frames.len(), named, with_lines, improved }
+    ModuleOutcome { id, frames: frames.len(), named, with_lines, improved, refused: BTreeSet::new() }
 }
 
 /// Where tracesift keeps what it can fetch or work out again.
@@ -157,4 +192,12 @@ fn store(
 fn cache_folder() -> Option<PathBuf> {
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tracesift"))
+}
+
+/// The id under which symbol stores keep a build: its build id, or its PDB's GUID and age.
+pub fn build_key(identity: &ModuleIdentity) -> Option<String> {
+    match identity {
+        ModuleIdentity::BuildId(id) => Some(search::hex(id)),
+        _ => Some(ImageId::recorded(identity)?.pdb?.key()),
+    }
 }

@@ -1,9 +1,12 @@
 //! Qualifies a C++ name by the entries around it. GCC gives no mangled name to a function that is private
 //! to its unit, and a bare `operator()` would stand for every lambda in the program.
 
-use gimli::{AttributeValue, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset, UnitRef};
 
 use super::sections::Reader;
+
+/// Ends a cycle of references in a damaged file.
+const DEEPEST: usize = 64;
 
 /// The namespaces, types and functions of a unit that hold other entries, in order.
 #[derive(Default)]
@@ -58,27 +61,36 @@ impl Nesting {
         Ok(Self(containers))
     }
 
-    pub fn qualified(&self, unit: UnitRef<Reader>, entry: UnitOffset, name: &str) -> String {
-        let before = self.0[..self.0.partition_point(|container| container.start < entry)].last();
-        let around = std::iter::successors(before, |container| Some(&self.0[container.parent?]));
+    pub fn qualified(&self, unit: UnitRef<Reader>, mut entry: UnitOffset, name: &str) -> String {
         let mut parts = vec![name.to_owned()];
-        for container in around.filter(|container| entry.0 < container.end) {
-            let Ok(container) = unit.entry(container.start) else { break };
-            let declared = || match container.attr_value(gimli::DW_AT_specification)? {
-                AttributeValue::UnitRef(declaration) => {
-                    unit.entry(declaration).ok()?.attr_value(gimli::DW_AT_name)
-                }
-                _ => None,
-            };
-            let own = container.attr_value(gimli::DW_AT_name).or_else(declared);
-            parts.push(match own.and_then(|own| unit.attr_string(own).ok()) {
+        while parts.len() < DEEPEST
+            && let Some(container) = self.declaration_around(unit, entry)
+        {
+            let own = container.attr_value(gimli::DW_AT_name).and_then(|own| unit.attr_string(own).ok());
+            parts.push(match own {
                 Some(own) => own.to_string_lossy().into_owned(),
                 None if container.tag() == gimli::DW_TAG_namespace => "(anonymous namespace)".to_owned(),
                 None if name.starts_with("operator()") => "{lambda}".to_owned(),
                 None => "{unnamed}".to_owned(),
             });
+            entry = container.offset();
         }
         parts.reverse();
         parts.join("::")
+    }
+
+    /// The innermost container of `entry`, at the place where that was declared.
+    fn declaration_around<'a>(
+        &self,
+        unit: UnitRef<Reader<'a>>,
+        entry: UnitOffset,
+    ) -> Option<DebuggingInformationEntry<Reader<'a>>> {
+        let before = self.0[..self.0.partition_point(|container| container.start < entry)].last();
+        let mut outwards = std::iter::successors(before, |container| Some(&self.0[container.parent?]));
+        let container = unit.entry(outwards.find(|container| entry.0 < container.end)?.start).ok()?;
+        match container.attr_value(gimli::DW_AT_specification) {
+            Some(AttributeValue::UnitRef(declaration)) => unit.entry(declaration).ok(),
+            _ => Some(container),
+        }
     }
 }

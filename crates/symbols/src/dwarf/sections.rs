@@ -10,7 +10,8 @@ use crate::parallel;
 
 pub type Reader<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
 
-const NEEDED: [SectionId; 10] = [
+/// The first [`ALWAYS_NEEDED`] are read. A package's index also has to fit the others.
+const NEEDED: [SectionId; 14] = [
     SectionId::DebugInfo,
     SectionId::DebugLine,
     SectionId::DebugAbbrev,
@@ -21,7 +22,12 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugRanges,
     SectionId::DebugRngLists,
     SectionId::DebugCuIndex,
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
 ];
+const ALWAYS_NEEDED: usize = 9;
 
 /// Deflate cannot do better, so a larger claim is not worth memory.
 const HIGHEST_RATIO: u64 = 1032;
@@ -45,7 +51,10 @@ pub struct Sections<'a> {
 
 impl<'a> Sections<'a> {
     pub fn load(file: &object::File<'a>, extent: Extent) -> Self {
-        let name = |id: SectionId| if let Extent::Split = extent { id.dwo_name() } else { Some(id.name()) };
+        let name = |id: SectionId| match extent {
+            Extent::Split => id.dwo_name(),
+            _ => NEEDED[..ALWAYS_NEEDED].contains(&id).then(|| id.name()),
+        };
         let stored = NEEDED.map(|id| (id, name(id).and_then(|name| stored(file, name))));
         let is_compressed =
             |data: Option<CompressedData>| data.is_some_and(|d| d.format != CompressionFormat::None);

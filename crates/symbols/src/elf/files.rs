@@ -45,10 +45,10 @@ fn has_code(file: &object::File) -> bool {
 pub fn binary(request: &Request) -> Option<Found> {
     let Request { module, folders, .. } = request;
     let path = module.os_path();
-    let check = |file: &File, path: PathBuf| {
-        let found = Found { contents: mapped::map(file)?, path };
+    let is_this_build = |file: &File, path: &Path| {
+        let found = Found { contents: mapped::map(file)?, path: path.to_owned() };
         let matches = found.is(|parsed| match &module.identity {
-            ModuleIdentity::BuildId(id) => has_build_id(parsed, id) && has_code(parsed),
+            ModuleIdentity::BuildId(id) => has_build_id(parsed, id),
             ModuleIdentity::FileStamp { size, modified_unix_ns } => {
                 stamp(file) == Some((*size, *modified_unix_ns))
             }
@@ -56,19 +56,15 @@ pub fn binary(request: &Request) -> Option<Found> {
         });
         matches.then_some(found)
     };
-    if let Some(found) = request.open_binary.and_then(|file| check(file, path.clone())) {
-        return Some(found);
-    }
     let in_folders = folders.iter().flat_map(|folder| {
-        folder
-            .named(module.name())
-            .chain([below(folder.path, &path)])
-            .chain(by_build_id(folder, build_id(request)))
+        let by_name = folder.named(module.name()).chain([below(folder.path, &path)]);
+        by_name.chain(by_build_id(folder, build_id(request)))
     });
-    local(path.clone())
-        .into_iter()
-        .chain(in_folders)
-        .find_map(|path| check(&mapped::regular_file(&path)?, path))
+    let candidates = local(path.clone()).into_iter().chain(in_folders);
+    let open = request.open_binary.and_then(|file| is_this_build(file, &path));
+    open.into_iter()
+        .chain(request.accepted(candidates, |file, path| is_this_build(&file, path)))
+        .find(|found| found.is(has_code))
 }
 
 fn stamp(file: &File) -> Option<(u64, i64)> {
@@ -95,13 +91,19 @@ pub fn debug_file(request: &Request, binary: Option<(&object::File, &Path)>) -> 
         folder.named(request.module.name()).chain([below(folder.path, &request.module.os_path())])
     });
     let candidates = build_id_places(request, id).chain(linked).chain(unstripped);
-    let belongs = |found: &Found| match (id, link) {
-        (Some(id), _) => found.is(|file| has_build_id(file, id)),
-        (None, Some(((_, checksum), _))) => crc32fast::hash(&found.contents) == checksum,
-        (None, None) => false,
+    let belonging = |file: File, path: &Path| {
+        let found = Found { contents: mapped::map(&file)?, path: path.to_owned() };
+        let belongs = match id {
+            Some(id) => found.is(|file| has_build_id(file, id)),
+            None => link.is_some_and(|((_, checksum), _)| crc32fast::hash(&found.contents) == checksum),
+        };
+        belongs.then_some(found)
     };
+    if id.is_none() && link.is_none() {
+        return None;
+    }
     let mut with_symbols = None;
-    for found in candidates.filter_map(Found::open).filter(belongs) {
+    for found in request.accepted(candidates, belonging) {
         if found.is(dwarf::is_in) {
             return Some(found);
         }

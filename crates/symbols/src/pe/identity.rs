@@ -15,7 +15,7 @@ pub struct ImageId {
     pub pdb: Option<PdbId>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PdbId {
     /// In the order of the image's debug record.
     pub guid: [u8; 16],
@@ -52,7 +52,7 @@ impl ImageId {
         }
     }
 
-    pub(super) fn recorded(identity: &ModuleIdentity) -> Option<Self> {
+    pub(crate) fn recorded(identity: &ModuleIdentity) -> Option<Self> {
         let &ModuleIdentity::Pe { link_time, image_size, checksum, pdb_guid, pdb_age, ref pdb_path } =
             identity
         else {
@@ -74,7 +74,7 @@ impl ImageId {
     }
 
     /// The image's folder in a symbol store.
-    pub(super) fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         format!("{:08X}{:x}", self.link_time, self.size)
     }
 }
@@ -85,9 +85,16 @@ impl PdbId {
     }
 
     /// The PDB's folder in a symbol store.
-    pub(super) fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         let mut guid = self.guid;
         [0..4, 4..6, 6..8].into_iter().for_each(|number| guid[number].reverse());
         format!("{}{:X}", hex(&guid).to_uppercase(), self.age)
+    }
+}
+
+impl From<ImageId> for ModuleIdentity {
+    fn from(ImageId { link_time, size, checksum, pdb }: ImageId) -> Self {
+        let PdbId { guid, age, path } = pdb.unwrap_or_default();
+        Self::Pe { link_time, image_size: size, checksum, pdb_guid: guid, pdb_age: age, pdb_path: path }
     }
 }

@@ -4,6 +4,7 @@ mod exports;
 mod identity;
 mod pdb;
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use memmap2::Mmap;
@@ -18,8 +19,7 @@ use crate::{Names, Request, dwarf, mapped};
 pub fn names(request: &Request) -> Option<Names> {
     let recorded = ImageId::recorded(&request.module.identity)?;
     let from_pdb = |id: &PdbId| {
-        pdb_places(request, id)
-            .find_map(|path| pdb::chains(mapped::regular_file(&path)?, id, request.addresses))
+        request.accepted(pdb_places(request, id), |file, _| pdb::chains(file, id, request.addresses)).next()
     };
     let chains = recorded.pdb.as_ref().and_then(from_pdb).or_else(|| {
         let (contents, id) = image(request, &recorded)?;
@@ -33,15 +33,12 @@ fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
     let key = recorded.key();
     let in_folders = request.folders.iter().flat_map(|folder| folder.stored(request.module.name(), &key));
     let paths = own_path(request.module).into_iter().chain(in_folders);
-    let mut candidates = request
-        .open_binary
-        .and_then(mapped::map)
-        .into_iter()
-        .chain(paths.filter_map(|path| mapped::open(&path)));
-    candidates.find_map(|contents| {
+    let proved = |file: &File| {
+        let contents = mapped::map(file)?;
         let id = ImageId::of(&object::File::parse(&*contents).ok()?)?;
         recorded.is_proved_by(&id).then_some((contents, id))
-    })
+    };
+    request.open_binary.and_then(proved).or_else(|| request.accepted(paths, |file, _| proved(&file)).next())
 }
 
 /// The module's path in a form that this machine can open. The kernel logs paths in its own name space.

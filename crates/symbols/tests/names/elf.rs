@@ -1,0 +1,158 @@
+use std::path::Path;
+
+use tracesift_symbols::Symbolizer;
+use tracesift_trace::{Frame, Module, ModuleIdentity, ModuleKind, SymbolStatus, Trace};
+
+use crate::support::*;
+
+#[track_caller]
+fn check_build(command: &str) -> Vec<Vec<Place>> {
+    let shop = Workshop::new();
+    shop.run(&format!("{command} -O2 shapes.cpp library.cpp -o app"));
+    let recorded = Recorded::functions(&shop.path("app"), 1);
+    let (ours, reference) = (recorded.named(&[]), recorded.reference(&shop.path("app")));
+    assert_same_lines(&ours, &reference);
+    assert_same_functions(&ours, &reference);
+    assert!(ours.iter().all(|chain| !chain.is_empty()));
+    assert!(functions(&ours).is_superset(&["main", "shapes::Circle::area", "shapes::scramble"].into()));
+    ours
+}
+
+#[test]
+fn gcc_lines_agree_and_private_functions_are_qualified() {
+    let ours = check_build("g++ -g");
+    let functions = functions(&ours);
+    assert!(functions.contains("shapes::(anonymous namespace)::hidden_step"), "{functions:#?}");
+    assert!(functions.contains("shapes::scramble::{lambda}::operator()"), "{functions:#?}");
+}
+
+#[test]
+fn dwarf_4_at_a_fixed_address_with_dropped_code_agrees() {
+    check_build("g++ -gdwarf-4 -no-pie -ffunction-sections -Wl,--gc-sections");
+}
+
+#[test]
+fn clang_and_lld_without_an_address_index_agree() {
+    check_build("clang++ -g -fuse-ld=lld -ffunction-sections -Wl,--gc-sections");
+}
+
+#[test]
+fn compressed_units_that_refer_to_each_other_agree() {
+    let shop = Workshop::new();
+    shop.run("g++ -g -gz -O2 -flto -shared -fPIC -fno-semantic-interposition library.cpp -o app");
+    let recorded = Recorded::functions(&shop.path("app"), 1);
+    let (ours, reference) = (recorded.named(&[]), recorded.reference(&shop.path("app")));
+    assert_same_lines(&ours, &reference);
+    assert!(functions(&ours).contains("maths::square"));
+}
+
+#[test]
+fn rust_agrees_and_is_demangled() {
+    let this_test = std::env::current_exe().unwrap();
+    let recorded = Recorded::functions(&this_test, 997);
+    let ours = recorded.named(&[]);
+    assert_same_lines(&ours, &recorded.reference(&this_test));
+    let functions = functions(&ours);
+    assert!(functions.iter().any(|name| name.starts_with("tracesift_symbols::dwarf::")));
+    assert!(!functions.iter().any(|name| name.starts_with("_ZN") || name.starts_with("_R")));
+}
+
+#[test]
+fn the_system_c_library_agrees_and_keeps_its_public_names() {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let library = Path::new(maps.split_whitespace().find(|word| word.ends_with("/libc.so.6")).unwrap());
+    let recorded = Recorded::functions(library, 61);
+    let ours = recorded.named(&[]);
+    assert_same_lines(&ours, &recorded.reference(library));
+    assert!(functions(&ours).is_superset(&["malloc", "free"].into()));
+}
+
+#[test]
+fn code_past_an_exported_function_gets_no_name() {
+    let shop = Workshop::new();
+    shop.run("g++ -O1 -shared -fPIC -fno-toplevel-reorder library.cpp -o full.so; strip full.so -o app.so");
+    let full = Recorded::functions(&shop.path("full.so"), 1);
+    let stripped = Recorded::at(&shop.path("app.so"), full.addresses.clone()).named(&[]);
+    let full = full.named(&[]);
+    assert!(functions(&full).contains("private_leaf") && functions(&stripped).contains("public_leaf"));
+    for (stripped, full) in stripped.iter().zip(&full) {
+        assert_eq!(stripped, if full[0].0.starts_with("private") { &[][..] } else { full });
+    }
+}
+
+#[test]
+fn stubs_are_named_as_objdump_names_them() {
+    let shop = Workshop::new();
+    std::fs::write(
+        shop.path("calls.c"),
+        "int one(), two(), three(); int all() { return one() + two() + three(); }",
+    )
+    .unwrap();
+    for (build, section, disassembler) in [
+        ("gcc", ".plt", "objdump"),
+        ("gcc -fcf-protection -Wl,-z,ibtplt", ".plt.sec", "objdump"),
+        ("clang -fuse-ld=lld", ".plt", "llvm-objdump"),
+        ("clang -fuse-ld=lld --target=aarch64-linux-gnu", ".plt", "llvm-objdump"),
+    ] {
+        shop.run(&format!("{build} -nostdlib -shared -fPIC calls.c -o app; {disassembler} -d app >listing"));
+        let recorded = Recorded::section(&shop.path("app"), section);
+        let ours = recorded.named(&[]);
+        let listing = std::fs::read_to_string(shop.path("listing")).unwrap();
+        for name in ["one@plt", "two@plt", "three@plt"] {
+            let start = listing.lines().find_map(|line| line.strip_suffix(&format!(" <{name}>:"))).unwrap();
+            let first = recorded.addresses.binary_search(&u64::from_str_radix(start, 16).unwrap()).unwrap();
+            assert_eq!(functions(&ours[first..first + 16]), [name].into(), "{build}");
+        }
+    }
+}
+
+#[test]
+fn a_replaced_binary_is_refused_and_the_open_one_is_used() {
+    for build_id in ["sha1", "none"] {
+        let shop = Workshop::new();
+        let build = |level| {
+            format!("rm -f app; g++ -g -O{level} -shared -fPIC -Wl,--build-id={build_id} library.cpp -o app")
+        };
+        shop.run(&build(2));
+        let mut recorded = Recorded::functions(&shop.path("app"), 1);
+        let (expected, open) = (recorded.named(&[]), std::fs::File::open(shop.path("app")).unwrap());
+        assert!(has_lines(&expected));
+        shop.run(&build(0));
+
+        let outcome = Symbolizer::default().name_frames(&mut recorded.trace).remove(0);
+        assert_eq!(outcome.refused, [shop.path("app")].into());
+        assert_eq!((outcome.named, recorded.module().symbols), (0, SymbolStatus::NotFound));
+        Symbolizer { binaries: [(outcome.id, open)].into(), ..Default::default() }
+            .name_frames(&mut recorded.trace);
+        assert_eq!((places(&recorded.trace), recorded.module().symbols), (expected, SymbolStatus::Lines));
+    }
+}
+
+#[test]
+fn kernel_frames_are_named_only_under_the_boot_that_was_recorded() {
+    let symbols = std::fs::read_to_string("/proc/kallsyms").unwrap();
+    let address = |name: &str| {
+        let line = symbols.lines().find(|line| line.ends_with(&format!(" T {name}"))).unwrap();
+        u64::from_str_radix(line.split(' ').next().unwrap(), 16).unwrap()
+    };
+    if address("schedule") == 0 {
+        return tracesift_testkit::skip("kernel addresses need root");
+    }
+    let name_under = |boot_id: &str| {
+        let mut trace = Trace::default();
+        let identity = ModuleIdentity::Boot(boot_id.trim().into());
+        let module =
+            trace.modules.push(Module { identity, ..Module::new(ModuleKind::LinuxKernel, b"[kernel]") });
+        for name in ["schedule", "vfs_read"] {
+            trace.frames.intern(Frame { module, address: address(name) + 5 - address("_text") });
+        }
+        Symbolizer::default().name_frames(&mut trace);
+        places(&trace)
+    };
+    let this_boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    // The second time, the table comes from the cache.
+    for _ in 0..2 {
+        assert_eq!(functions(&name_under(&this_boot)), ["schedule", "vfs_read"].into());
+    }
+    assert!(functions(&name_under("another boot")).is_empty());
+}
