@@ -4,9 +4,9 @@ mod output;
 mod progress;
 mod table;
 mod text;
-pub mod units;
 
 pub use output::{Output, print_json, style, warn};
 pub use progress::Progress;
 pub use table::{Cell, Column, Table};
 pub use text::harmless;
+pub use tracesift_query::units;

@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use terminal_size::{Width, terminal_size_of};
+use unicode_width::UnicodeWidthStr;
 
 use super::harmless;
 
@@ -61,6 +62,23 @@ impl Output {
         if self.colour { write!(self, "{style}{text}{style:#}") } else { self.write_all(text.as_bytes()) }
     }
 
+    /// A styled label, then text that wraps at the width and lines up after the label.
+    pub fn paragraph(&mut self, style: Style, label: &str, text: &str) -> io::Result<()> {
+        self.styled(style, label)?;
+        let (indent, mut used) = (label.width(), 0);
+        let room = self.width.unwrap_or(usize::MAX).saturating_sub(indent);
+        for word in harmless(text.trim_end()).split(' ') {
+            if used > 0 && used + 1 + word.width() > room {
+                write!(self, "\n{:indent$}", "")?;
+                used = 0;
+            }
+            let space = if used > 0 { " " } else { "" };
+            write!(self, "{space}{word}")?;
+            used += space.len() + word.width();
+        }
+        writeln!(self)
+    }
+
     /// `styled`, then the end of the line.
     pub fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
         self.styled(style, text)?;
@@ -94,6 +112,5 @@ pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 pub fn warn(message: impl Display) {
     let mut output = Output::stderr();
     // With standard error gone there is nowhere left to report a failure.
-    let _ = output.styled(style::WARNING, "warning: ");
-    let _ = output.line(style::PLAIN, &message.to_string());
+    let _ = output.paragraph(style::WARNING, "warning: ", &message.to_string());
 }

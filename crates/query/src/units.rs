@@ -1,5 +1,37 @@
 //! Numbers as people read them.
 
+/// What a number measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Count,
+    Nanoseconds,
+    Bytes,
+    Ratio,
+    /// A name or an id.
+    Text,
+}
+
+impl Unit {
+    pub fn format(self, value: u64) -> String {
+        match self {
+            Self::Count => count(value),
+            Self::Nanoseconds => duration(value),
+            Self::Bytes => bytes(value),
+            Self::Ratio | Self::Text => value.to_string(),
+        }
+    }
+}
+
+pub fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
+}
+
+/// Negative times become zero.
+pub fn nanoseconds(seconds: f64) -> u64 {
+    (seconds * 1e9).round() as u64
+}
+
 /// `1,234,567`
 pub fn count(value: u64) -> String {
     let digits = value.to_string();

@@ -1,0 +1,143 @@
+//! `tracesift events`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use tracesift_query::{Engine, EventFilter, EventKind, FieldText, FieldsJson, units};
+use tracesift_trace::Event;
+
+use super::filters::Filters;
+use super::{input, notes};
+use crate::symbolize::SymbolOptions;
+use crate::terminal::{Output, style};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tracesift events app.sift --name 'sys_enter_open*' --stacks
+  tracesift events customer.etl --provider Microsoft-Windows-DotNETRuntime --from 2 --to 3
+  tracesift events app.sift --search /etc/passwd --json";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A trace of any supported kind
+    file: PathBuf,
+    /// Only this provider, by name or GUID; * stands for any text; may be repeated
+    #[arg(long, value_name = "PROVIDER")]
+    provider: Vec<String>,
+    /// Only events with this name; * stands for any text; may be repeated
+    #[arg(long, value_name = "NAME")]
+    name: Vec<String>,
+    /// Only events with this text in their name or fields
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// Print each event's stack below it
+    #[arg(long)]
+    stacks: bool,
+    /// Stop after this many events
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+    /// Print one JSON object a line, with its stack
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    symbols: SymbolOptions,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Serialize)]
+struct EventJson<'a> {
+    time_s: f64,
+    pid: u32,
+    tid: u32,
+    provider: &'a str,
+    name: &'a str,
+    fields: FieldsJson<'a>,
+    /// Innermost first.
+    stack: Vec<&'a str>,
+}
+
+impl Options {
+    pub fn run(self) -> anyhow::Result<()> {
+        let engine = input::open(&self.file, &self.symbols)?;
+        let all_kinds = &engine.census().event_kinds;
+        let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| self.wants(&all_kinds[kind])).collect();
+        let filter = EventFilter {
+            selection: self.filters.selection(&engine, &self.file)?,
+            kinds: Some(kinds),
+            search: self.search.clone().unwrap_or_default(),
+        };
+        let mut output = Output::stdout();
+        let mut events = engine.events(&filter).take(self.limit.unwrap_or(usize::MAX)).peekable();
+        match events.peek() {
+            None if all_kinds.is_empty() => {
+                notes::print_note("The trace has no events. Record some with --enable.")?
+            }
+            None => notes::print_note(
+                "No event passes the filters. `tracesift info` lists the kinds that there are.",
+            )?,
+            Some(_) if self.json => {}
+            Some(_) => output
+                .line(style::HEADING, &format!("{:>12} {:>7} {:>7}  Event", "Time (s)", "Pid", "Tid"))?,
+        }
+        for index in events {
+            let event = &engine.trace().events.rows[index];
+            let event_json = to_json(&engine, event, self.json || self.stacks);
+            if self.json {
+                serde_json::to_writer(&mut output, &event_json)?;
+                writeln!(output)?;
+            } else {
+                write_text(&mut output, &event_json)?;
+            }
+        }
+        output.flush()?;
+        Ok(notes::print_gaps(&engine.recording_gaps())?)
+    }
+
+    fn wants(&self, kind: &EventKind) -> bool {
+        let any = |patterns: &[String], names: [&str; 2]| {
+            patterns.is_empty()
+                || patterns.iter().any(|pattern| names.iter().any(|name| matches(pattern, name)))
+        };
+        any(&self.provider, [&kind.provider, &kind.provider_guid])
+            && any(&self.name, [&kind.name, &kind.full_name()])
+    }
+}
+
+/// In any letter case, and without the braces of a GUID.
+fn matches(pattern: &str, name: &str) -> bool {
+    let [pattern, name] = [pattern, name].map(|text| text.trim().trim_matches(['{', '}']).to_lowercase());
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    inside
+        .and_then(|inside| middle.split('*').try_fold(inside, |left, part| Some(left.split_once(part)?.1)))
+        .is_some()
+}
+
+fn to_json<'a>(engine: &'a Engine, event: &'a Event, with_stack: bool) -> EventJson<'a> {
+    let trace = engine.trace();
+    let (thread, kind) = (&trace.threads[event.thread], &trace.event_types[event.kind]);
+    let stack = || {
+        let functions = engine.functions();
+        functions.stack(&trace.stacks, event.stack).map(|site| functions.name(site.function)).collect()
+    };
+    EventJson {
+        time_s: units::seconds(event.time_ns),
+        pid: trace.processes[thread.process].pid,
+        tid: thread.tid,
+        provider: &kind.provider,
+        name: &kind.name,
+        fields: FieldsJson(trace, event),
+        stack: if with_stack { stack() } else { Vec::new() },
+    }
+}
+
+fn write_text(output: &mut Output, event: &EventJson) -> io::Result<()> {
+    let EventJson { time_s, pid, tid, provider, name, fields, stack } = event;
+    write!(output, "{time_s:>12.6} {pid:>7} {tid:>7}  ")?;
+    output.styled(style::ACCENT, &format!("{provider}/{name}"))?;
+    output.line(style::PLAIN, format!("  {}", FieldText(fields.0, fields.1)).trim_end())?;
+    stack.iter().try_for_each(|function| output.line(style::FAINT, &format!("{:32}{function}", "")))
+}

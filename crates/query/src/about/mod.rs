@@ -1,0 +1,9 @@
+//! What a trace holds as a whole, and what it lacks.
+
+mod census;
+mod facts;
+mod gaps;
+mod names;
+
+pub use census::{Census, EventKind, WeightChoice};
+pub use gaps::Gap;

@@ -1,0 +1,14 @@
+//! Answers that come from the records themselves rather than from trees of their stacks.
+
+mod breakdown;
+mod events;
+mod files;
+mod timeline;
+mod values;
+mod waits;
+mod weigh;
+
+pub use breakdown::Grouping;
+pub use events::EventFilter;
+pub use timeline::{Bins, ThreadState};
+pub use values::{FieldText, FieldsJson};

@@ -1,0 +1,247 @@
+//! The four trees, each branch computed only when it is asked for.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::graph::{Graph, Node, ROOT};
+use super::weights::{Tally, Weights};
+use super::{FunctionId, Functions, ModuleId, Row};
+use crate::Tree;
+
+/// The stacks that a query keeps, as one of the trees.
+pub struct Answer<'a> {
+    pub(crate) functions: &'a Functions,
+    pub(crate) graph: Arc<Graph>,
+    pub(crate) weights: Arc<Weights>,
+    pub(crate) tree: Tree,
+    /// If not empty, the only functions that get a top row.
+    pub(crate) only_top: Vec<FunctionId>,
+}
+
+/// A row, with the places in the graph that it stands for.
+pub(super) struct Branch {
+    pub(super) row: Row,
+    /// Empty for a function's top row, whose places are looked up when it is opened.
+    walks: Vec<Walk>,
+}
+
+/// A path through the graph that spells the functions of a branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Walk {
+    /// The end nearer to the sample, whose weight the path has.
+    inner: Node,
+    /// The end at which the path goes on.
+    at: Node,
+}
+
+impl Walk {
+    fn at(node: Node) -> Self {
+        Self { inner: node, at: node }
+    }
+}
+
+impl Answer<'_> {
+    pub fn total(&self) -> u64 {
+        self.total_of(ROOT)
+    }
+
+    /// The total before the search, of which percentages are given.
+    pub fn whole(&self) -> u64 {
+        self.weights.whole
+    }
+
+    /// Whether there is a search and it matches the function.
+    pub fn is_match(&self, function: FunctionId) -> bool {
+        self.weights.matched.as_ref().is_some_and(|matched| matched[function.index()])
+    }
+
+    pub(super) fn total_of(&self, node: Node) -> u64 {
+        self.weights.total(&self.graph, node)
+    }
+
+    /// The nodes that have weight, in preorder.
+    pub(super) fn weighted_nodes(&self) -> impl Iterator<Item = Node> {
+        let mut next = ROOT + 1;
+        std::iter::from_fn(move || {
+            while (next as usize) < self.graph.len() {
+                if self.total_of(next) > 0 {
+                    next += 1;
+                    return Some(next - 1);
+                }
+                next = self.graph.end(next);
+            }
+            None
+        })
+    }
+
+    /// A row for each function that has weight, in no order. Its children are those of the tree.
+    pub fn by_function(&self) -> Vec<Row> {
+        self.top_rows(|_| true)
+    }
+
+    fn top_rows(&self, counts: impl Fn(Node) -> bool) -> Vec<Row> {
+        let mut sums = vec![(Tally::default(), true, false); self.functions.ids().len()];
+        for node in self.weighted_nodes().filter(|&node| counts(node)) {
+            let (tally, inlined, branches) = &mut sums[self.graph.function(node).index()];
+            tally.add(&self.graph, &self.weights, node);
+            *inlined = *inlined && self.graph.site(node, self.functions).inlined;
+            *branches = *branches || self.goes_on(node);
+        }
+        let weighted = self.functions.ids().zip(sums).filter(|(_, (tally, ..))| tally.total > 0);
+        let row = |(function, (Tally { total, own, .. }, inlined, branches))| {
+            Row::new(function, total, own, inlined, branches)
+        };
+        weighted.map(row).collect()
+    }
+
+    /// Each module that has weight, with its total and its own weight, in no order.
+    pub fn by_module(&self) -> Vec<(ModuleId, u64, u64)> {
+        let mut sums = vec![Tally::default(); self.functions.module_ids().len()];
+        for node in self.weighted_nodes() {
+            let module = self.functions.module(self.graph.function(node));
+            // The marker of a cut stack is no code.
+            if module != ModuleId::NONE || self.weights.own(node) > 0 {
+                sums[module.0 as usize].add(&self.graph, &self.weights, node);
+            }
+        }
+        sums[0].total = sums[0].own;
+        let sums = self.functions.module_ids().zip(sums).filter(|(_, tally)| tally.total > 0);
+        sums.map(|(module, tally)| (module, tally.total, tally.own)).collect()
+    }
+
+    fn goes_on(&self, node: Node) -> bool {
+        if self.tree.goes_to_root() {
+            self.graph.parent(node) != ROOT
+        } else {
+            self.total_of(node) > self.weights.own(node)
+        }
+    }
+
+    /// The top rows, heaviest first.
+    pub(super) fn roots(&self) -> Vec<Branch> {
+        let mut rows = match self.tree {
+            Tree::FromRoot => return self.group(self.below(ROOT)),
+            Tree::FromSample => self.top_rows(|node| self.weights.own(node) > 0),
+            Tree::Callers | Tree::Callees => self.by_function(),
+        };
+        if self.tree == Tree::FromSample {
+            rows.iter_mut().for_each(|row| row.total = row.own);
+        } else if !self.only_top.is_empty() {
+            rows.retain(|row| self.only_top.contains(&row.function));
+        } else if self.weights.matched.is_some() {
+            rows.retain(|row| self.is_match(row.function));
+        }
+        self.sorted(rows.into_iter().map(|row| Branch { row, walks: Vec::new() }).collect())
+    }
+
+    /// Heaviest first.
+    pub(super) fn children(&self, branch: &Branch) -> Vec<Branch> {
+        let nodes = match branch.walks.len() {
+            0 => self.graph.nodes_of(branch.row.function, self.functions),
+            _ => &[],
+        };
+        let counts = |&&node: &&Node| match self.tree {
+            Tree::FromSample => self.weights.own(node) > 0,
+            _ => self.total_of(node) > 0,
+        };
+        let walks =
+            nodes.iter().filter(counts).map(|&node| Walk::at(node)).chain(branch.walks.iter().copied());
+        if self.tree.goes_to_root() {
+            let callers = walks.map(|walk| Walk { at: self.graph.parent(walk.at), ..walk });
+            self.group(callers.filter(|walk| walk.at != ROOT))
+        } else {
+            self.group(walks.flat_map(|walk| self.below(walk.at)))
+        }
+    }
+
+    fn below(&self, node: Node) -> impl Iterator<Item = Walk> {
+        self.graph.children(node).filter(|&child| self.total_of(child) > 0).map(Walk::at)
+    }
+
+    fn group(&self, walks: impl Iterator<Item = Walk>) -> Vec<Branch> {
+        let mut groups: Vec<(FunctionId, Vec<Walk>)> = Vec::new();
+        let mut group_of = FxHashMap::default();
+        let mut last = 0;
+        walks.for_each(|walk| {
+            let function = self.graph.function(walk.at);
+            if groups.get(last).is_none_or(|group| group.0 != function) {
+                last = *group_of.entry(function).or_insert_with(|| {
+                    groups.push((function, Vec::new()));
+                    groups.len() - 1
+                });
+            }
+            groups[last].1.push(walk);
+        });
+        self.sorted(groups.into_iter().map(|(function, walks)| self.branch(function, walks)).collect())
+    }
+
+    fn branch(&self, function: FunctionId, mut walks: Vec<Walk>) -> Branch {
+        if self.tree == Tree::Callees {
+            // Under recursion, the children of an inner call came between those of an outer one.
+            walks.sort_unstable();
+        }
+        let mut tally = Tally::default();
+        for walk in &walks {
+            tally.add(&self.graph, &self.weights, walk.inner);
+        }
+        let (total, own) = match self.tree {
+            Tree::FromRoot | Tree::Callees => (tally.total, tally.own),
+            Tree::FromSample => (tally.own, 0),
+            Tree::Callers => (tally.total, 0),
+        };
+        let inlined = walks.iter().all(|walk| self.graph.site(walk.at, self.functions).inlined);
+        let branches = walks.iter().any(|walk| self.goes_on(walk.at));
+        Branch { row: Row::new(function, total, own, inlined, branches), walks }
+    }
+
+    fn sorted(&self, mut branches: Vec<Branch>) -> Vec<Branch> {
+        let name =
+            |row: &Row| (self.functions.name(row.function), self.functions.module_name_of(row.function));
+        branches.sort_unstable_by(|Branch { row: a, .. }, Branch { row: b, .. }| {
+            Reverse((a.total, a.own)).cmp(&Reverse((b.total, b.own))).then_with(|| name(a).cmp(&name(b)))
+        });
+        branches
+    }
+
+    /// The rows along a path from the top, as far as it exists.
+    pub(super) fn follow(&self, path: &[FunctionId]) -> Vec<Branch> {
+        let mut found: Vec<Branch> = Vec::new();
+        for &function in path {
+            let choices = found.last().map_or_else(|| self.roots(), |branch| self.children(branch));
+            let Some(next) = choices.into_iter().find(|branch| branch.row.function == function) else {
+                break;
+            };
+            if let Some(passed) = found.last_mut() {
+                passed.walks = Vec::new();
+            }
+            found.push(next);
+        }
+        found
+    }
+
+    /// Calls `visit` with each distinct stack of functions, outermost first, and its weight.
+    pub fn for_each_stack<E>(
+        &self,
+        mut visit: impl FnMut(&[FunctionId], u64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (graph, weights) = (self.graph.clone(), self.weights.clone());
+        let downward = Answer { graph, weights, tree: Tree::FromRoot, only_top: Vec::new(), ..*self };
+        let mut pending = vec![downward.roots().into_iter()];
+        let mut stack = Vec::new();
+        while let Some(siblings) = pending.last_mut() {
+            let Some(branch) = siblings.next() else {
+                pending.pop();
+                stack.pop();
+                continue;
+            };
+            stack.push(branch.row.function);
+            if branch.row.own > 0 {
+                visit(&stack, branch.row.own)?;
+            }
+            pending.push(downward.children(&branch).into_iter());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,16 @@
+//! From stacks of addresses to trees of functions.
+
+mod answer;
+mod functions;
+mod graph;
+mod lines;
+mod lookup;
+mod rows;
+mod weights;
+
+pub use answer::Answer;
+pub use functions::{FunctionId, Functions, ModuleId, Site};
+pub(crate) use graph::Graph;
+pub use lines::{LineHits, Lines};
+pub use rows::{Limits, Open, Row};
+pub(crate) use weights::{Weights, kept_stacks};
