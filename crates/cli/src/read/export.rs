@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use tracesift_formats::export;
-use tracesift_record::output::{OutputFile, cannot_write};
+use tracesift_record::output::{Output as OutputFile, cannot_write};
 
 use super::filters::{Filters, StackOptions};
 use super::{input, notes};

@@ -1,6 +1,7 @@
 //! One pass over all records.
 
 use rustc_hash::FxHashMap;
+use tracesift_plan::counters::perf_name;
 use tracesift_trace::{Id, Metric, MetricId, MetricKind, Trace};
 
 use crate::{Unit, WaitPart, Weight};
@@ -48,8 +49,6 @@ pub struct WeightChoice {
     pub unit: Unit,
 }
 
-const CYCLES: [&str; 4] = ["cycles", "cpu-cycles", "totalcycles", "unhaltedcorecycles"];
-const INSTRUCTIONS: [&str; 2] = ["instructions", "instructionretired"];
 const CLOCKS: [&str; 2] = ["task-clock", "cpu-clock"];
 
 impl Census {
@@ -80,16 +79,14 @@ impl Census {
         if counters.is_empty() {
             counters.extend(of_kind(MetricKind::Sampled));
         }
-        let find = |names: &[&str]| {
-            counters.iter().position(|&id| names.contains(&&*trace.metrics[id].name.to_lowercase()))
-        };
+        let find = |name: &str| counters.iter().position(|&id| perf_name(&trace.metrics[id].name) == name);
         let (event_kinds, kind_of_type) = event_kinds(trace);
         Self {
             samples: samples_by_thread.iter().sum(),
             samples_by_thread,
             first_seen_ns,
             is_active,
-            cpi: find(&CYCLES).zip(find(&INSTRUCTIONS)),
+            cpi: find("cycles").zip(find("instructions")),
             counters,
             weights: weight_choices(trace, &used, &event_kinds),
             event_kinds,

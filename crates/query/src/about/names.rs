@@ -1,5 +1,6 @@
 //! Finds weights and threads by what a user types.
 
+use tracesift_plan::counters::perf_name;
 use tracesift_trace::{ThreadId, Trace};
 
 use crate::query::some_of;
@@ -9,8 +10,10 @@ impl Engine {
     /// `samples`, `wait`, a counter, or an event with or without its provider. Empty means the default.
     pub fn find_weight(&self, typed: &str) -> Result<&WeightChoice, Error> {
         let (census, name) = (self.census(), typed.trim().to_lowercase());
-        if let Some(choice) =
-            census.weights.iter().find(|choice| name.is_empty() || choice.name.to_lowercase() == name)
+        if let Some(choice) = census
+            .weights
+            .iter()
+            .find(|choice| name.is_empty() || perf_name(&choice.name).to_lowercase() == perf_name(&name))
         {
             return Ok(choice);
         }

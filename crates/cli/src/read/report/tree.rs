@@ -88,7 +88,11 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
             format!(" or past --depth {}", limits.levels)
         };
         let percent = (limits.least_share * 1e8).round() / 1e6;
-        output.line(style::FAINT, &format!("Rows under --min-percent {percent}{deeper} are left out."))?;
+        output.paragraph(
+            style::FAINT,
+            "",
+            &format!("Rows under --min-percent {percent}{deeper} are left out."),
+        )?;
     }
     Ok(())
 }
