@@ -1,0 +1,230 @@
+//! What the unwinder remembers between samples: files, rules, addresses and each thread's last stack.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tracesift_trace::{Builder, Frame, FrameId, Id, ModuleId, ModuleKind, ProcessId, StackId, ThreadId};
+
+use crate::image::Image;
+use crate::instructions::{self, WINDOW};
+use crate::rule::Rule;
+use crate::tables::Context;
+use crate::walk::{self, Code, Site};
+use crate::{Architecture, Capture};
+
+/// Fills a buffer with the code at an address of a process, and says whether it could. It is asked only
+/// for code that is in no file.
+pub type ReadCode = fn(pid: u32, address: u64, out: &mut [u8]) -> bool;
+
+const CACHE_BITS: u32 = 14;
+/// The threads whose last stack is kept, at one place each.
+const RECENT_THREADS: usize = 256;
+
+enum Binary {
+    Unread(Arc<File>),
+    Read(Option<Box<Image>>),
+}
+
+/// What is known of a frame, whichever process it is in.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    table_rule: Option<u32>,
+    /// Only for a frame without a table, where a thread was stopped.
+    inferred_rule: Option<u32>,
+    follows_call: Option<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Cached {
+    address: u64,
+    /// The process and the generation of its mappings.
+    space: u64,
+    site: Site,
+}
+
+pub struct Unwinder {
+    read_code: ReadCode,
+    binaries: FxHashMap<ModuleId, Binary>,
+    context: Context,
+    /// Few distinct rules serve all frames, so these stay in the processor's cache.
+    rules: Vec<Rule>,
+    rule_numbers: FxHashMap<Rule, u32>,
+    known: Vec<Known>,
+    /// Direct-mapped, so it needs no cleaning when processes come and go.
+    cache: Vec<Option<Cached>>,
+    /// The nodes of a thread's last stack, outermost first. The next one usually starts the same.
+    recent: Vec<Vec<(FrameId, StackId)>>,
+    frames: Vec<FrameId>,
+}
+
+impl Unwinder {
+    /// An unwinder serves one [`Builder`].
+    pub fn new(read_code: ReadCode) -> Self {
+        Self {
+            read_code,
+            binaries: FxHashMap::default(),
+            context: Context::new(),
+            rules: Vec::new(),
+            rule_numbers: FxHashMap::default(),
+            known: Vec::new(),
+            cache: vec![None; 1 << CACHE_BITS],
+            recent: vec![Vec::new(); RECENT_THREADS],
+            frames: Vec::new(),
+        }
+    }
+
+    /// Gives a module its file, which is read when a stack first passes through it.
+    pub fn add_binary(&mut self, module: ModuleId, file: Arc<File>) {
+        self.binaries.insert(module, Binary::Unread(file));
+    }
+
+    /// The user-mode stack of a thread, under `[truncated]` if it does not reach the thread's entry.
+    pub fn unwind(
+        &mut self,
+        builder: &mut Builder,
+        time_ns: u64,
+        thread: ThreadId,
+        capture: &Capture,
+    ) -> StackId {
+        let process = builder.trace.threads[thread].process;
+        let space = builder.mapping_generation(process) << 32 | u64::from(process.0);
+        let architecture = capture.registers.architecture;
+        let mut frames = std::mem::take(&mut self.frames);
+        frames.clear();
+        let mut code = ProcessCode { unwinder: self, builder, time_ns, process, space, architecture };
+        if !walk::walk(capture, &mut code, &mut frames) {
+            frames.push(FrameId::TRUNCATED);
+        }
+
+        let recent = &mut self.recent[thread.index() % RECENT_THREADS];
+        let same = recent.iter().zip(frames.iter().rev()).take_while(|(old, new)| old.0 == **new).count();
+        recent.truncate(same);
+        let mut stack = recent.last().map_or(StackId::EMPTY, |node| node.1);
+        for &frame in frames.iter().rev().skip(same) {
+            stack = builder.trace.stacks.child(stack, frame);
+            recent.push((frame, stack));
+        }
+        self.frames = frames;
+        stack
+    }
+
+    fn number(&mut self, rule: Rule) -> u32 {
+        *self.rule_numbers.entry(rule).or_insert_with_key(|rule| {
+            self.rules.push(rule.clone());
+            self.rules.len() as u32 - 1
+        })
+    }
+
+    fn known(&mut self, frame: FrameId) -> &mut Known {
+        if self.known.len() <= frame.index() {
+            self.known.resize(frame.index() + 1, Known::default());
+        }
+        &mut self.known[frame.index()]
+    }
+}
+
+fn image(
+    binaries: &mut FxHashMap<ModuleId, Binary>,
+    module: ModuleId,
+    architecture: Architecture,
+) -> Option<&Image> {
+    let binary = binaries.get_mut(&module)?;
+    if let Binary::Unread(file) = binary {
+        *binary = Binary::Read(Image::load(Arc::clone(file), architecture).map(Box::new));
+    }
+    let Binary::Read(image) = binary else { return None };
+    image.as_deref()
+}
+
+/// The code of one process at one time.
+struct ProcessCode<'a> {
+    unwinder: &'a mut Unwinder,
+    builder: &'a mut Builder,
+    time_ns: u64,
+    process: ProcessId,
+    space: u64,
+    architecture: Architecture,
+}
+
+impl ProcessCode<'_> {
+    #[cold]
+    fn resolve(&mut self, address: u64) -> Option<Site> {
+        let place = self.builder.mapping(self.time_ns, self.process, address)?.frame(address);
+        if self.builder.trace.modules[place.module].kernel {
+            return None;
+        }
+        let (frame, unwinder) = (self.builder.trace.frames.intern(place), &mut *self.unwinder);
+        let rule = unwinder.known(frame).table_rule.unwrap_or_else(|| {
+            let image = image(&mut unwinder.binaries, place.module, self.architecture);
+            let rule = image.and_then(|image| image.rule(place.address, &mut unwinder.context));
+            let number = unwinder.number(rule.unwrap_or(Rule::Unknown));
+            *unwinder.known(frame).table_rule.insert(number)
+        });
+        Some(Site { frame, rule })
+    }
+
+    /// The code of a frame's module from `address` on, where it is made at run time.
+    fn jit_code(&self, module: ModuleId, address: u64) -> Option<[u8; WINDOW]> {
+        let (trace, mut code) = (&self.builder.trace, [0; WINDOW]);
+        let is_jit = trace.modules[module].kind == ModuleKind::Jit;
+        (is_jit && (self.unwinder.read_code)(trace.processes[self.process].pid, address, &mut code))
+            .then_some(code)
+    }
+}
+
+impl Code for ProcessCode<'_> {
+    #[inline]
+    fn site(&mut self, address: u64) -> Option<Site> {
+        let slot =
+            ((address ^ self.space << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        match self.unwinder.cache[slot] {
+            Some(cached) if cached.address == address && cached.space == self.space => Some(cached.site),
+            _ => {
+                let site = self.resolve(address)?;
+                self.unwinder.cache[slot] = Some(Cached { address, space: self.space, site });
+                Some(site)
+            }
+        }
+    }
+
+    fn stopped_site(&mut self, address: u64) -> Site {
+        let Some(site) = self.site(address) else {
+            let frame = self.builder.trace.frames.intern(Frame { module: ModuleId::UNKNOWN, address });
+            return Site { frame, rule: self.unwinder.number(Rule::Unknown) };
+        };
+        if !matches!(self.rule(site), Rule::Unknown) {
+            return site;
+        }
+        let rule = self.unwinder.known(site.frame).inferred_rule.unwrap_or_else(|| {
+            let place = self.builder.trace.frames[site.frame];
+            let from_jit = self
+                .jit_code(place.module, address)
+                .map(|code| instructions::infer(self.architecture, &code, None));
+            let image = image(&mut self.unwinder.binaries, place.module, self.architecture);
+            let rule = from_jit.or(image.map(|image| image.inferred_rule(place.address)));
+            let number = self.unwinder.number(rule.unwrap_or(Rule::Unknown));
+            *self.unwinder.known(site.frame).inferred_rule.insert(number)
+        });
+        Site { rule, ..site }
+    }
+
+    #[inline]
+    fn rule(&self, site: Site) -> &Rule {
+        &self.unwinder.rules[site.rule as usize]
+    }
+
+    fn follows_call(&mut self, site: Site, return_address: u64) -> bool {
+        if let Some(answer) = self.unwinder.known(site.frame).follows_call {
+            return answer;
+        }
+        let place = self.builder.trace.frames[site.frame];
+        let code = self.jit_code(place.module, return_address.wrapping_sub(WINDOW as u64)).or_else(|| {
+            let mut code = [0; WINDOW];
+            let image = image(&mut self.unwinder.binaries, place.module, self.architecture)?;
+            image.code(place.address.checked_sub(WINDOW as u64 - 1)?, &mut code).then_some(code)
+        });
+        let answer = code.is_some_and(|code| instructions::ends_with_call(self.architecture, &code));
+        *self.unwinder.known(site.frame).follows_call.insert(answer)
+    }
+}
