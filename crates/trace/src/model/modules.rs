@@ -81,6 +81,9 @@ pub struct Module {
     pub identity: ModuleIdentity,
     /// Whether the code runs in kernel mode.
     pub kernel: bool,
+    /// For an ELF file, what turns the offsets of its code into virtual addresses. A debug file alone
+    /// does not tell.
+    pub text_bias: Option<u64>,
     pub symbols: SymbolStatus,
 }
 
