@@ -7,8 +7,10 @@ mod info;
 mod input;
 mod notes;
 mod report;
+mod view;
 
 pub use report::print_hottest;
+pub use view::view;
 
 use crate::Status;
 
@@ -23,6 +25,9 @@ pub enum Command {
     /// List the events of providers, tracepoints and probes
     #[command(after_help = events::EXAMPLES)]
     Events(events::Options),
+    /// Open a trace in the browser
+    #[command(after_help = view::EXAMPLES)]
+    View(view::Options),
     /// Write a trace in another format
     #[command(after_help = export::EXAMPLES)]
     Export(export::Options),
@@ -34,6 +39,7 @@ impl Command {
             Self::Info(options) => options.run(),
             Self::Report(options) => options.run(),
             Self::Events(options) => options.run(),
+            Self::View(options) => options.run(),
             Self::Export(options) => options.run(),
         }
         .map(|()| 0)

@@ -15,7 +15,7 @@ const DEFAULTS = {
   weight: "",
   // How stacks are shaped.
   tree: "from-root",
-  focus: UNSET,
+  focus: /** @type {number[]} */ ([]),
   hide: /** @type {number[]} */ ([]),
   hideModule: /** @type {number[]} */ ([]),
   fold: false,
@@ -30,10 +30,12 @@ const DEFAULTS = {
   open: "",
   limit: 500,
   zoom: /** @type {number[]} */ ([]),
+  file: UNSET,
   wait: UNSET,
   event: UNSET,
   eventKind: UNSET,
   eventSearch: "",
+  by: "",
   theme: "",
 };
 

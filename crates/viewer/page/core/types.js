@@ -4,13 +4,14 @@
 /** @typedef {{id: string, label: string, unit: Unit}} Weight */
 /** @typedef {{id: number, tid: number, name: string, samples: number}} Thread */
 /** @typedef {{id: number, pid: number, name: string, samples: number, threads: Thread[]}} Process */
-/** @typedef {{problem: string, remedy: string}} Gap */
-/** @typedef {{id: number, name: string, count: number}} EventKind */
+/** @typedef {{problem: string, remedy: string, is_serious: boolean}} Gap */
+/** @typedef {{id: number, name: string, short: string, count: number}} EventKind */
 
 /**
  * @typedef {object} Overview
  * @property {string} title
- * @property {number} duration_s
+ * @property {number} start_s
+ * @property {number} end_s
  * @property {[string, string][]} facts
  * @property {Gap[]} gaps
  * @property {{from_s: number, to_s: number, count: number}[]} losses
@@ -18,7 +19,7 @@
  * @property {Process[]} processes Busiest first.
  * @property {EventKind[]} event_kinds
  * @property {{id: string, label: string, unit: Unit}[]} counter_tracks
- * @property {string[]} tabs
+ * @property {boolean} has_files
  * @property {boolean} has_waits
  */
 
@@ -82,10 +83,11 @@
  * @property {{thread: number | null, name: string, at_s: number} | null} waker
  */
 
-/** @typedef {{id: number, time_s: number, thread: string, name: string, fields: string}} EventRow */
+/** @typedef {{id: number, time_s: number, thread: string, provider: string, name: string, fields: string}} EventRow */
 /** @typedef {{count: number, offset: number, rows: EventRow[]}} EventPage */
 /** @typedef {{name: string, facts: [string, string][], stack: Frame[]}} EventDetail */
-/** @typedef {{title: string, columns: [string, Unit][], rows: (string | number | null)[][]}} Table */
+/** @typedef {{key: string, title: string, unit: Unit, is_share: boolean}} Column */
+/** @typedef {{title: string, whole: number, columns: Column[], rows: (string | number | null)[][]}} Sheet */
 
 /**
  * Every question that the page asks, with its answer.
@@ -100,8 +102,7 @@
  * @property {Wait | null} wait
  * @property {EventPage} events
  * @property {EventDetail} event
- * @property {Table[]} files
- * @property {Table[]} counters
+ * @property {Sheet} sheet
  */
 
 /** @typedef {Record<string, string | number | boolean | null | (string | number)[]>} Parameters */

@@ -27,8 +27,8 @@ export class Axis {
 
   get view() {
     const { viewFrom, viewTo } = this.#app.store.state;
-    const from = viewFrom ?? 0;
-    return { from, to: Math.max(viewTo ?? this.#app.overview.duration_s, from + SHORTEST_VIEW_S) };
+    const from = viewFrom ?? this.#app.overview.start_s;
+    return { from, to: Math.max(viewTo ?? this.#app.overview.end_s, from + SHORTEST_VIEW_S) };
   }
 
   /** @param {number} time */
@@ -62,10 +62,10 @@ export class Axis {
    * @param {number} length
    */
   show(from, length) {
-    const whole = this.#app.overview.duration_s;
-    const viewFrom = Number(clamp(from, 0, whole - length).toFixed(9));
+    const { start_s, end_s } = this.#app.overview;
+    const viewFrom = Number(clamp(from, start_s, end_s - length).toFixed(9));
     const viewTo = Number((viewFrom + Math.max(length, SHORTEST_VIEW_S)).toFixed(9));
-    this.#app.store.amend(length >= whole ? { viewFrom: null, viewTo: null } : { viewFrom, viewTo });
+    this.#app.store.amend(length >= end_s - start_s ? { viewFrom: null, viewTo: null } : { viewFrom, viewTo });
   }
 
   /**

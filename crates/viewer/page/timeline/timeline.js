@@ -194,10 +194,10 @@ export class Timeline {
     const { store, overview } = this.#app;
     const bands = overview.losses.map((loss) => this.#band("loss", loss.from_s, loss.to_s));
     if (store.state.from !== null || store.state.to !== null) {
-      const [from, to] = [store.state.from ?? 0, store.state.to ?? overview.duration_s];
+      const [from, to] = [store.state.from ?? overview.start_s, store.state.to ?? overview.end_s];
       const range = this.#band("range", from, to);
       range.append(span("length", duration((to - from) * 1e9)));
-      bands.push(this.#band("shade", 0, from), this.#band("shade", to, overview.duration_s), range);
+      bands.push(this.#band("shade", 0, from), this.#band("shade", to, overview.end_s), range);
     }
     fill(this.#overlay, ...bands);
   }
@@ -228,7 +228,7 @@ export class Timeline {
     this.#moveTo(index);
     if (kind === "events") store.go({ tab: "events", eventKind: null, event: null });
     else if (kind === "event") store.go({ tab: "events", eventKind: Number(id.slice(1)), event: null });
-    else if (kind === "counter") store.go({ tab: "counters" });
+    else if (kind === "counter") store.go({ tab: "tables", by: "process" });
     else if (kind === "all") store.go({ tracks: [] });
     else if (shiftKey) store.go({ tracks: between.map((track) => track.id).filter((id) => /^[pt]\d/.test(id)) });
     else if (ctrlKey || metaKey) store.go({ tracks: toggle(tracks, id) });

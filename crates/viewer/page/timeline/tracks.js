@@ -42,11 +42,11 @@ export function listTracks(overview, toggled) {
     const note = count(event_kinds.reduce((sum, kind) => sum + kind.count, 0));
     tracks.push({ id: "events", kind: "events", label: "Events", note, depth: 0, open, unit: "count" });
     for (const kind of open ? event_kinds : []) {
-      const named = { id: `e${kind.id}`, label: kind.name, note: count(kind.count) };
+      const named = { id: `e${kind.id}`, label: kind.short, note: count(kind.count) };
       tracks.push({ ...named, kind: "event", depth: 1, parent: "events", unit: "count" });
     }
   }
-  const unfolded = (/** @type {number} */ rank) => threads <= FEW_THREADS || processes.length <= 3 && rank === 0;
+  const unfolded = (/** @type {number} */ rank) => threads <= FEW_THREADS || (processes.length <= 3 && rank === 0);
   return tracks.concat(
     processes.flatMap((process, rank) => processTracks(process, isOpen(`p${process.id}`, unfolded(rank)))),
   );

@@ -45,10 +45,12 @@ export class VirtualList {
   /**
    * Scrolls as little as brings a row into view.
    * @param {number} index
+   * @param {number} [following] How many rows after it should be in view too, if they fit.
    */
-  reveal(index) {
+  reveal(index, following = 0) {
     const top = index * this.rowHeight;
-    this.#scrollTo(clamp(this.#offset(), top + this.rowHeight - this.root.clientHeight, top));
+    const bottom = top + (1 + following) * this.rowHeight;
+    this.#scrollTo(Math.min(top, Math.max(this.#offset(), bottom - this.root.clientHeight)));
   }
 
   /** @param {number} index */

@@ -1,0 +1,4 @@
+import { start } from "./app.js";
+import { askServer } from "./core/server.js";
+
+start(askServer);

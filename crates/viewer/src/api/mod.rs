@@ -1,0 +1,64 @@
+//! The questions that the page asks. `page/core/types.js` describes the answers.
+
+mod overview;
+mod parameters;
+mod records;
+mod stacks;
+mod timeline;
+
+use parameters::Parameters;
+use serde::Serialize;
+use tracesift_query::{Engine, EventFilter, Memo, Query, Sources};
+
+/// A refusal is a sentence for the user.
+type Reply = Result<Vec<u8>, String>;
+
+pub struct Api {
+    title: String,
+    engine: Engine,
+    sources: Sources,
+    /// The events that pass the last filter, which the page reads a screen at a time.
+    found_events: Memo<EventFilter, Vec<usize>>,
+}
+
+impl Api {
+    pub fn new(title: String, engine: Engine, sources: Sources) -> Self {
+        Self { title, engine, sources, found_events: Memo::default() }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// The end of an address at which the page starts with this query.
+    pub fn fragment(&self, query: &Query) -> String {
+        parameters::fragment(&self.engine, query)
+    }
+
+    /// Does what the first questions will need, while the browser starts.
+    pub(crate) fn prepare(&self) {
+        self.engine.prepare();
+    }
+
+    pub(crate) fn answer(&self, question: &str, query: &str) -> Reply {
+        let parameters = &Parameters::parse(query)?;
+        match question {
+            "overview" => self.overview(),
+            "timeline" => self.timeline(parameters),
+            "tree" => self.tree(parameters),
+            "flame" => self.flame(parameters),
+            "lines" => self.lines(parameters),
+            "source" => self.source(parameters),
+            "names" => self.names(parameters),
+            "wait" => self.wait(parameters),
+            "events" => self.events(parameters),
+            "event" => self.event(parameters),
+            "sheet" => self.sheet(parameters),
+            _ => Err(format!("There is no question “{question}”.")),
+        }
+    }
+}
+
+fn reply(answer: impl Serialize) -> Reply {
+    serde_json::to_vec(&answer).map_err(|error| error.to_string())
+}

@@ -1,0 +1,110 @@
+//! What the page needs once: the tracks, the weights and the summary.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tracesift_query::units::seconds;
+use tracesift_query::{Engine, Selection, Unit, Weight};
+use tracesift_trace::{Id, Loss, Trace};
+
+use super::{Api, Reply, reply};
+
+/// Losses nearer to each other than this part of the trace are marked as one.
+const LOSS_MARKS: u64 = 2000;
+
+#[derive(Serialize)]
+struct ProcessTrack<'a> {
+    id: u32,
+    pid: u32,
+    name: &'a str,
+    samples: u64,
+    threads: Vec<ThreadTrack<'a>>,
+}
+
+#[derive(Serialize)]
+struct ThreadTrack<'a> {
+    id: u32,
+    tid: u32,
+    name: &'a str,
+    samples: u64,
+}
+
+impl Api {
+    pub(super) fn overview(&self) -> Reply {
+        let engine = &self.engine;
+        let (trace, census) = (engine.trace(), engine.census());
+        let weights = census
+            .weights
+            .iter()
+            .map(|choice| json!({ "id": choice.name, "label": choice.label, "unit": choice.unit }));
+        let kinds = census.event_kinds.iter().enumerate();
+        let kinds = kinds.map(|(id, kind)| json!({ "id": id, "name": kind.full_name(), "short": kind.name, "count": kind.count }));
+        let everything = Selection { weight: census.weights[0].weight, ..Selection::default() };
+        reply(json!({
+            "title": self.title,
+            "start_s": seconds(trace.info.kept_from_ns),
+            "end_s": seconds(trace.info.duration_ns.saturating_add(1)),
+            "facts": engine.facts(),
+            "gaps": engine.gaps(&everything),
+            "losses": losses(trace),
+            "weights": weights.collect::<Value>(),
+            "processes": processes(engine),
+            "event_kinds": kinds.collect::<Value>(),
+            "counter_tracks": counter_tracks(engine),
+            "has_waits": !trace.waits.is_empty(),
+            "has_files": !trace.file_io.is_empty(),
+        }))
+    }
+}
+
+/// Only those with something to show, the busiest first.
+fn processes(engine: &Engine) -> Vec<ProcessTrack<'_>> {
+    let (trace, census) = (engine.trace(), engine.census());
+    let mut processes: Vec<ProcessTrack> = (trace.processes.iter())
+        .map(|(id, process)| {
+            let name = if process.name.is_empty() { "Process" } else { &process.name };
+            ProcessTrack { id: id.0, pid: process.pid, name, samples: 0, threads: Vec::new() }
+        })
+        .collect();
+    for (id, thread) in trace.threads.iter().filter(|(id, _)| census.is_active[id.index()]) {
+        let (process, samples) =
+            (&mut processes[thread.process.index()], census.samples_by_thread[id.index()]);
+        process.samples += samples;
+        process.threads.push(ThreadTrack { id: id.0, tid: thread.tid, name: &thread.name, samples });
+    }
+    processes.retain(|process| !process.threads.is_empty());
+    // The idle process takes the samples of CPUs that did nothing.
+    processes.sort_by_key(|process| (process.pid == 0, Reverse(process.samples)));
+    for process in &mut processes {
+        process.threads.sort_by_key(|thread| Reverse(thread.samples));
+    }
+    processes
+}
+
+fn counter_tracks(engine: &Engine) -> Vec<Value> {
+    let census = engine.census();
+    let counters = census.counters.iter().enumerate().map(|(index, &metric)| {
+        let (label, unit) = (&engine.trace().metrics[metric].name, engine.unit(Weight::Metric(metric)));
+        json!({ "id": format!("c{index}"), "label": label, "unit": unit })
+    });
+    let cpi =
+        census.cpi.map(|_| json!({ "id": "cpi", "label": "Cycles per instruction", "unit": Unit::Ratio }));
+    counters.chain(cpi).collect()
+}
+
+fn losses(trace: &Trace) -> Vec<Value> {
+    let mut marks: Vec<Loss> = Vec::new();
+    for loss in &trace.losses {
+        match marks.last_mut() {
+            Some(last)
+                if loss.start_ns.saturating_sub(last.end_ns) <= trace.info.duration_ns / LOSS_MARKS =>
+            {
+                last.end_ns = last.end_ns.max(loss.end_ns);
+                last.count = last.count.saturating_add(loss.count);
+            }
+            _ => marks.push(*loss),
+        }
+    }
+    marks.iter().map(|mark| json!({ "from_s": seconds(mark.start_ns), "to_s": seconds(mark.end_ns), "count": mark.count })).collect()
+}
