@@ -3,9 +3,12 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
-use tracesift_symbols::{ModuleOutcome, Symbolizer};
+use tracesift_symbols::{Downloaded, ModuleOutcome, Symbolizer, is_symbol_path};
 use tracesift_trace::{ModuleKind, Trace, sift};
 
 use crate::Status;
@@ -14,19 +17,62 @@ use crate::terminal::{Column, Output, Progress, Table, print_json, style, units,
 /// For every command that names frames.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct SymbolOptions {
-    /// Also look here for binaries, debug files and PDBs: a folder, a symbol store or one file
-    #[arg(long, value_name = "DIR")]
+    /// Also look here for binaries, debug files and PDBs: a folder, a symbol store, one file, or a server's URL
+    ///
+    /// `srv*CACHE*URL` works too. The folders and servers in _NT_SYMBOL_PATH and DEBUGINFOD_URLS come after these.
+    #[arg(long, value_name = "DIR|URL")]
     symbols: Vec<PathBuf>,
 }
 
 impl SymbolOptions {
+    pub fn is_given(&self) -> bool {
+        !self.symbols.is_empty()
+    }
+
     pub fn symbolizer(&self) -> anyhow::Result<Symbolizer> {
+        let mut symbolizer = Symbolizer::default();
         for path in &self.symbols {
+            if let Some(list) = path.to_str().filter(|&text| is_symbol_path(text) && !path.exists()) {
+                symbolizer.add_symbol_path(list, None);
+                continue;
+            }
             let opened = if path.is_dir() { path.read_dir().map(drop) } else { path.metadata().map(drop) };
             opened.with_context(|| format!("cannot search {}, which --symbols names", path.display()))?;
+            symbolizer.folders.push(path.clone());
         }
-        Ok(Symbolizer { folders: self.symbols.clone(), ..Symbolizer::default() })
+        symbolizer.add_environment();
+        Ok(symbolizer)
     }
+}
+
+/// Names the frames while showing progress, then tells of refused files and of servers that failed.
+pub fn name_frames(symbolizer: &Symbolizer, trace: &mut Trace) -> Vec<ModuleOutcome> {
+    let progress = Progress::start("Looking up names");
+    let (working, finished) = std::sync::mpsc::channel::<()>();
+    let outcomes = std::thread::scope(|scope| {
+        let (progress, Downloaded { done, total }) = (&progress, &*symbolizer.downloaded);
+        scope.spawn(move || {
+            while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                if let total @ 1.. = total.load(Ordering::Relaxed) {
+                    progress.set_message(&format!("Downloading {} of symbols", units::bytes(total)));
+                    progress.set(done.load(Ordering::Relaxed), total);
+                }
+            }
+        });
+        let _working = working;
+        symbolizer.name_frames(trace)
+    });
+    drop(progress);
+    warn_of_refused_files(trace, &outcomes);
+    for server in &symbolizer.servers {
+        if let Some(failure) = server.failure() {
+            warn(format!(
+                "gave up on the symbol server {}: {failure}; check its address, then try again",
+                server.name()
+            ));
+        }
+    }
+    outcomes
 }
 
 #[derive(clap::Subcommand)]
@@ -47,22 +93,20 @@ pub enum Command {
 const EXAMPLES: &str = "\
 Examples:
   tracesift symbolize customer.sift --symbols build/release
-  tracesift symbolize customer.sift --symbols app.debug --symbols /mnt/symbol-store";
+  tracesift symbolize customer.sift --symbols app.debug --symbols /mnt/symbol-store
+  tracesift symbolize customer.sift --symbols https://symbols.example.com";
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         let Self::Symbolize { file, symbols, json } = self;
         let symbolizer = symbols.symbolizer()?;
-        let progress = Progress::start("Looking up names");
         let mut trace = read(&file)?;
-        let outcomes = symbolizer.name_frames(&mut trace);
+        let outcomes = name_frames(&symbolizer, &mut trace);
         let improved: usize = outcomes.iter().map(|module| module.improved).sum();
         if improved > 0 {
             replace(&file, &trace)
                 .with_context(|| format!("cannot replace {}, which is unchanged", file.display()))?;
         }
-        drop(progress);
-        warn_of_refused_files(&trace, &outcomes);
         if json {
             let modules: Vec<_> = outcomes.iter().map(|module| module_json(&trace, module)).collect();
             print_json(&serde_json::json!({ "improved": improved, "modules": modules }))?;

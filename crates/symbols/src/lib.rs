@@ -12,6 +12,7 @@
 //! ```
 
 mod chain;
+mod containment;
 mod demangle;
 mod dwarf;
 mod elf;
@@ -20,26 +21,34 @@ mod kernel;
 mod mapped;
 mod parallel;
 mod pe;
+mod request;
 mod search;
+mod servers;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use tracesift_trace::{
-    FrameId, Location, Module, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
+    FrameId, Location, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
 };
 
-use self::chain::Chain;
+pub use self::elf::function_offsets;
 pub use self::pe::{ImageId, PdbId};
+use self::request::{Names, Request};
 use self::search::Folder;
+pub use self::servers::{Downloaded, Protocol, Server, is_symbol_path};
 
 /// Where to look for symbols, beyond each module's own path and the system's debug files.
 #[derive(Debug, Default)]
 pub struct Symbolizer {
     /// Plain folders, symbol stores, `.build-id` trees, copies of a root file system, or single files.
     pub folders: Vec<PathBuf>,
+    /// Asked in order, for what the folders lack.
+    pub servers: Vec<Server>,
+    pub downloaded: Arc<Downloaded>,
     /// Binaries that the recorder holds open, whose paths may by now lead elsewhere.
     pub binaries: HashMap<ModuleId, File>,
 }
@@ -57,46 +66,15 @@ pub struct ModuleOutcome {
     pub refused: BTreeSet<PathBuf>,
 }
 
-/// One module's share of the work.
-struct Request<'a> {
-    module: &'a Module,
-    /// Sorted.
-    addresses: &'a [u64],
-    open_binary: Option<&'a File>,
-    folders: &'a [Folder<'a>],
-    refused: RefCell<BTreeSet<PathBuf>>,
-}
-
-impl Request<'_> {
-    /// What `read` makes of each candidate that exists. One that it makes nothing of is noted as refused.
-    fn accepted<T>(
-        &self,
-        candidates: impl Iterator<Item = PathBuf>,
-        mut read: impl FnMut(File, &Path) -> Option<T>,
-    ) -> impl Iterator<Item = T> {
-        candidates.filter_map(move |path| {
-            let result = read(mapped::regular_file(&path)?, &path);
-            if result.is_none() {
-                self.refused.borrow_mut().insert(path);
-            }
-            result
-        })
-    }
-}
-
-struct Names {
-    /// One for each address of the request.
-    chains: Vec<Chain>,
-    text_bias: Option<u64>,
-}
-
 impl Symbolizer {
     /// Names the frames that have no name, and adds lines to those that have only a name. Sets each
     /// module's [`SymbolStatus`]. A missing, foreign or damaged file leaves its frames as they are.
     pub fn name_frames(&self, trace: &mut Trace) -> Vec<ModuleOutcome> {
         let modules = frames_by_module(trace);
         let folders: Vec<Folder> = self.folders.iter().map(|path| Folder::new(path)).collect();
-        let found = parallel::map(&modules, |(id, frames)| {
+        // Downloads wait for the network, not for a core.
+        let threads = if self.servers.is_empty() { parallel::cores() } else { parallel::MOST_THREADS };
+        let found = parallel::map_on(threads, &modules, |(id, frames)| {
             let frames: Vec<FrameId> =
                 frames.iter().copied().filter(|&frame| !has_line(trace, frame)).collect();
             let addresses: Vec<u64> = frames.iter().map(|&frame| trace.frames[frame].address).collect();
@@ -106,6 +84,8 @@ impl Symbolizer {
                 addresses: &addresses,
                 open_binary,
                 folders: &folders,
+                servers: &self.servers,
+                downloaded: &self.downloaded,
                 refused: RefCell::default(),
             };
             (look_up(&request).map(|names| (names, frames)), request.refused.take())
@@ -183,14 +163,14 @@ fn store(
     };
     let module = trace.modules.edit(id);
     module.symbols = module.symbols.max(status);
-    let _ = found.map(|(names, _)| names.text_bias);
+    module.text_bias = module.text_bias.or(found.and_then(|(names, _)| names.text_bias));
     ModuleOutcome { id, frames: frames.len(), named, with_lines, improved, refused: BTreeSet::new() }
 }
 
 /// Where tracesift keeps what it can fetch or work out again.
-#[cfg(target_os = "linux")]
 fn cache_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let chosen = std::env::var_os(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" });
+    let chosen = chosen.map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tracesift"))
 }
 

@@ -5,13 +5,24 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Calls nest two deep (modules, then their units), so this is the root of the most threads there can be.
-const MOST_THREADS: usize = 8;
+pub const MOST_THREADS: usize = 8;
 
-static THREADS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS));
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    MOST_THREADS.min(*CORES)
+}
 
 /// The result of `job` for each item, in the items' order.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], job: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    map_on(cores(), items, job)
+}
+
+pub fn map_on<'a, T: Sync, R: Send>(
+    threads: usize,
+    items: &'a [T],
+    job: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
     if items.len() < 2 {
         return items.iter().map(job).collect();
     }
@@ -23,7 +34,7 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], job: impl Fn(&'a T) -> R + Sync
     let mut results = std::thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-        let threads: Vec<_> = (1..THREADS.min(items.len())).filter_map(spawn).collect();
+        let threads: Vec<_> = (1..threads.min(items.len())).filter_map(spawn).collect();
         let mut results = work();
         for thread in threads {
             results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

@@ -8,8 +8,10 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection};
 use tracesift_trace::ModuleIdentity;
 
+use crate::request::Request;
 use crate::search::{Folder, hex, local};
-use crate::{Request, dwarf, mapped};
+use crate::servers::Wanted;
+use crate::{dwarf, mapped};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 
@@ -23,7 +25,7 @@ impl Found {
         object::File::parse(&*self.contents).ok().filter(|file| file.format() == object::BinaryFormat::Elf)
     }
 
-    fn open(path: PathBuf) -> Option<Self> {
+    pub fn open(path: PathBuf) -> Option<Self> {
         Some(Self { contents: mapped::open(&path)?, path })
     }
 
@@ -65,6 +67,10 @@ pub fn binary(request: &Request) -> Option<Found> {
     open.into_iter()
         .chain(request.accepted(candidates, |file, path| is_this_build(&file, path)))
         .find(|found| found.is(has_code))
+        .or_else(|| {
+            // Only the binary tells where its code lay, unless that was recorded.
+            download(request, build_id(request).filter(|_| module.text_bias.is_none())?, "executable")
+        })
 }
 
 fn stamp(file: &File) -> Option<(u64, i64)> {
@@ -110,7 +116,14 @@ pub fn debug_file(request: &Request, binary: Option<(&object::File, &Path)>) -> 
         with_symbols =
             with_symbols.or(Some(found).filter(|found| found.is(|file| file.symbol_table().is_some())));
     }
-    with_symbols
+    id.and_then(|id| download(request, id, "debuginfo")).or(with_symbols)
+}
+
+fn download(request: &Request, id: &[u8], kind: &str) -> Option<Found> {
+    request.download(Wanted::by_build_id(id, kind), |file, path| {
+        let found = Found { contents: mapped::map(&file)?, path: path.to_owned() };
+        found.is(|file| has_build_id(file, id)).then_some(found)
+    })
 }
 
 /// The places that GDB tries for a debug link, and the user's folders.
@@ -133,7 +146,10 @@ pub fn supplement(request: &Request, main: &object::File, main_path: &Path) -> O
         .ok()
         .and_then(|path| local(path.parent()?.join(&*String::from_utf8_lossy(link))));
     let candidates = linked.into_iter().chain(build_id_places(request, Some(id)));
-    candidates.filter_map(Found::open).find(|found| found.is(|file| has_build_id(file, id)))
+    candidates
+        .filter_map(Found::open)
+        .find(|found| found.is(|file| has_build_id(file, id)))
+        .or_else(|| download(request, id, "debuginfo"))
 }
 
 /// The `.dwp` file. Each of its units is matched by its own id.

@@ -1,5 +1,6 @@
 //! Names for the frames of an ELF module.
 
+mod entry_points;
 mod files;
 mod plt;
 mod symbol_table;
@@ -8,9 +9,11 @@ use std::path::PathBuf;
 
 use object::{Object, ObjectSegment};
 
+pub use self::entry_points::function_offsets;
 use self::files::Found;
 use crate::chain::Chain;
-use crate::{Names, Request, dwarf};
+use crate::dwarf;
+use crate::request::{Names, Request};
 
 pub fn names(request: &Request) -> Option<Names> {
     let binary_file = files::binary(request);
@@ -23,7 +26,10 @@ pub fn names(request: &Request) -> Option<Names> {
     let (main, main_path) = debug.as_ref().or(binary.as_ref())?;
     let binary = binary.as_ref().map(|(file, _)| file);
 
-    let biases = request.addresses.iter().map(|&offset| bias(binary?, offset));
+    let biases = request
+        .addresses
+        .iter()
+        .map(|&offset| binary.map_or(request.module.text_bias, |file| bias(file, offset)));
     let biases: Vec<Option<u64>> = biases.collect();
     let virtual_address = |position: usize| Some(request.addresses[position].wrapping_add(biases[position]?));
     let mut addresses: Vec<u64> = (0..biases.len()).filter_map(virtual_address).collect();

@@ -5,7 +5,7 @@ mod identity;
 mod pdb;
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use object::Object;
@@ -13,13 +13,17 @@ use tracesift_trace::Module;
 
 pub use self::identity::{ImageId, PdbId};
 use crate::chain::Chain;
+use crate::request::{Names, Request};
 use crate::search::local;
-use crate::{Names, Request, dwarf, mapped};
+use crate::servers::Wanted;
+use crate::{dwarf, mapped};
 
 pub fn names(request: &Request) -> Option<Names> {
     let recorded = ImageId::recorded(&request.module.identity)?;
     let from_pdb = |id: &PdbId| {
-        request.accepted(pdb_places(request, id), |file, _| pdb::chains(file, id, request.addresses)).next()
+        let read = |file: File, _: &Path| pdb::chains(file, id, request.addresses);
+        let found = request.accepted(pdb_places(request, id), read).next();
+        found.or_else(|| request.download(Wanted::in_store(id.name(), &id.key()), read))
     };
     let chains = recorded.pdb.as_ref().and_then(from_pdb).or_else(|| {
         let (contents, id) = image(request, &recorded)?;
@@ -38,7 +42,10 @@ fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
         let id = ImageId::of(&object::File::parse(&*contents).ok()?)?;
         recorded.is_proved_by(&id).then_some((contents, id))
     };
-    request.open_binary.and_then(proved).or_else(|| request.accepted(paths, |file, _| proved(&file)).next())
+    let read = |file: File, _: &Path| proved(&file);
+    let found = request.open_binary.and_then(proved).or_else(|| request.accepted(paths, read).next());
+    let wanted = Wanted::in_store(request.module.name(), &key).filter(|_| recorded.link_time != 0);
+    found.or_else(|| request.download(wanted, read))
 }
 
 /// The module's path in a form that this machine can open. The kernel logs paths in its own name space.

@@ -1,9 +1,7 @@
 //! Functions, inlined calls and lines from a PDB file.
 
-use std::cell::Cell;
 use std::fs::File;
-use std::panic;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use pdb_addr2line::pdb::{MachineType, PDB};
 use pdb_addr2line::{ContextPdbData, TypeFormatterFlags};
@@ -11,25 +9,12 @@ use rustc_hash::FxHashSet;
 
 use super::PdbId;
 use crate::chain::{Chain, Location};
+use crate::containment::contained;
 use crate::demangle::{demangled, readable};
 
 /// The chains of relative addresses, if the file is the PDB with this id.
 pub fn chains(file: File, id: &PdbId, addresses: &[u64]) -> Option<Vec<Chain>> {
-    // The PDB library indexes by sizes from the file, and so panics on some damage.
-    thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
-    static QUIET_WHILE_READING: Once = Once::new();
-    QUIET_WHILE_READING.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_READING.get() {
-                report(panic);
-            }
-        }));
-    });
-    IS_READING.set(true);
-    let chains = panic::catch_unwind(|| read(file, id, addresses));
-    IS_READING.set(false);
-    chains.ok()?
+    contained(|| read(file, id, addresses))
 }
 
 fn read(file: File, id: &PdbId, addresses: &[u64]) -> Option<Vec<Chain>> {

@@ -1,5 +1,8 @@
 //! Wherever the debugging data has been moved, the names are those of the plain build.
 
+use tracesift_symbols::Symbolizer;
+use tracesift_trace::SymbolStatus;
+
 use crate::support::*;
 
 const BUILD: &str = "g++ -g -O2 -shared -fPIC library.cpp";
@@ -96,4 +99,17 @@ fn an_embedded_symbol_table_names_private_functions() {
     assert!(!functions(&recorded.named(&[])).contains("private_leaf"));
     shop.run("objcopy --add-section .gnu_debugdata=mini.xz app");
     assert!(functions(&recorded.named(&[])).contains("private_leaf"));
+}
+
+#[test]
+fn a_debug_file_alone_adds_lines_to_the_recording_of_a_stripped_build() {
+    let shop = Workshop::new();
+    shop.run(&format!("{BUILD} -fuse-ld=lld -Wl,--build-id -o app"));
+    let mut recorded = Recorded::functions(&shop.path("app"), 1);
+    let expected = recorded.named(&[]);
+    shop.run("mkdir kept; objcopy --only-keep-debug app kept/app.debug; strip app");
+    Symbolizer::default().name_frames(&mut recorded.trace);
+    assert_eq!(recorded.module().symbols, SymbolStatus::Names);
+    shop.run("rm app");
+    assert_eq!(recorded.named(&[shop.path("kept")]), expected);
 }

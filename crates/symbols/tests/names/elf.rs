@@ -156,3 +156,16 @@ fn kernel_frames_are_named_only_under_the_boot_that_was_recorded() {
     }
     assert!(functions(&name_under("another boot")).is_empty());
 }
+
+#[test]
+fn a_function_is_found_by_its_readable_name_at_its_one_entry() {
+    let shop = Workshop::new();
+    shop.run("g++ -O2 -no-pie shapes.cpp -o app; nm app >symbols; grep -q 'Circle4area.*cold' symbols");
+    shop.run("objcopy --only-keep-debug app app.dbg; strip app; objcopy --add-gnu-debuglink=app.dbg app");
+    let symbols = std::fs::read_to_string(shop.path("symbols")).unwrap();
+    let entry = symbols.lines().find(|line| line.contains("Circle4area") && !line.contains("cold")).unwrap();
+    let recorded = Recorded::at(&shop.path("app"), vec![u64::from_str_radix(&entry[..16], 16).unwrap()]);
+    let offsets = |name| tracesift_symbols::function_offsets(&shop.path("app"), name).unwrap();
+    assert_eq!(offsets("shapes::Circle::area"), [recorded.trace.frames.rows()[1].address]);
+    assert!(offsets("area").is_empty());
+}
