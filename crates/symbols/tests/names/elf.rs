@@ -160,7 +160,7 @@ fn kernel_frames_are_named_only_under_the_boot_that_was_recorded() {
 #[test]
 fn a_function_is_found_by_its_readable_name_at_its_one_entry() {
     let shop = Workshop::new();
-    shop.run("g++ -O2 -no-pie shapes.cpp -o app; nm app >symbols; grep -q 'Circle4area.*cold' symbols");
+    shop.run("g++ -O2 -no-pie shapes.cpp -o app; nm app >symbols; grep -q main.cold symbols");
     shop.run("objcopy --only-keep-debug app app.dbg; strip app; objcopy --add-gnu-debuglink=app.dbg app");
     let symbols = std::fs::read_to_string(shop.path("symbols")).unwrap();
     let entry = symbols.lines().find(|line| line.contains("Circle4area") && !line.contains("cold")).unwrap();
@@ -168,4 +168,5 @@ fn a_function_is_found_by_its_readable_name_at_its_one_entry() {
     let offsets = |name| tracesift_symbols::function_offsets(&shop.path("app"), name).unwrap();
     assert_eq!(offsets("shapes::Circle::area"), [recorded.trace.frames.rows()[1].address]);
     assert!(offsets("area").is_empty());
+    assert_eq!(offsets("main").len(), 1);
 }
