@@ -36,7 +36,7 @@ use tracesift_trace::{
 };
 
 pub use self::elf::function_offsets;
-pub use self::pe::{ImageId, PdbId};
+pub use self::pe::{ImageId, PdbId, image_path};
 use self::request::{Names, Request};
 use self::search::Folder;
 pub use self::servers::{Downloaded, Protocol, Server, is_symbol_path};

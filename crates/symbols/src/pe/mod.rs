@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use object::Object;
-use tracesift_trace::Module;
 
 pub use self::identity::{ImageId, PdbId};
 use crate::chain::Chain;
@@ -36,7 +35,7 @@ pub fn names(request: &Request) -> Option<Names> {
 fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
     let key = recorded.key();
     let in_folders = request.folders.iter().flat_map(|folder| folder.stored(request.module.name(), &key));
-    let paths = own_path(request.module).into_iter().chain(in_folders);
+    let paths = image_path(&request.module.path).into_iter().chain(in_folders);
     let proved = |file: &File| {
         let contents = mapped::map(file)?;
         let id = ImageId::of(&object::File::parse(&*contents).ok()?)?;
@@ -48,9 +47,8 @@ fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
     found.or_else(|| request.download(wanted, read))
 }
 
-/// The module's path in a form that this machine can open. The kernel logs paths in its own name space.
-fn own_path(module: &Module) -> Option<PathBuf> {
-    let path = &module.path;
+/// An image's path in a form that opens, if it is on this machine. The kernel logs paths in its own name space.
+pub fn image_path(path: &str) -> Option<PathBuf> {
     if cfg!(windows) && path.starts_with(r"\Device\HarddiskVolume") {
         return Some(format!(r"\\?\GLOBALROOT{path}").into());
     }
@@ -62,7 +60,7 @@ fn own_path(module: &Module) -> Option<PathBuf> {
 }
 
 fn pdb_places<'a>(request: &'a Request, id: &'a PdbId) -> impl Iterator<Item = PathBuf> + 'a {
-    let beside = own_path(request.module).map(|image| image.with_file_name(id.name()));
+    let beside = image_path(&request.module.path).map(|image| image.with_file_name(id.name()));
     let in_folders = request.folders.iter().flat_map(|folder| folder.stored(id.name(), &id.key()));
     in_folders.chain(beside).chain(local(PathBuf::from(&id.path)))
 }

@@ -170,3 +170,17 @@ fn a_function_is_found_by_its_readable_name_at_its_one_entry() {
     assert!(offsets("area").is_empty());
     assert_eq!(offsets("main").len(), 1);
 }
+
+#[test]
+fn a_symbol_without_a_size_runs_to_the_next_only_in_a_whole_table() {
+    let shop = Workshop::new();
+    let code = ".globl first, sized\nfirst: nop; nop\nsecond: nop; nop\n.type sized, %function\nsized: nop\n.size sized, .-sized\nnop\n";
+    std::fs::write(shop.path("code.s"), code).unwrap();
+    shop.run("clang --target=x86_64-linux-gnu -fuse-ld=lld -Wl,--build-id -nostdlib -shared code.s -o app");
+    let recorded = Recorded::section(&shop.path("app"), ".text");
+    let names =
+        || Vec::from_iter(recorded.named(&[]).into_iter().map(|mut chain| chain.pop().unwrap_or_default().0));
+    assert_eq!(names(), ["first", "first", "second", "second", "sized", ""]);
+    shop.run("llvm-strip --discard-all app");
+    assert_eq!(names(), ["", "", "", "", "sized", ""]);
+}
