@@ -1,0 +1,73 @@
+//! The modules that are loaded.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::*;
+use crate::protocol::ModuleFilter;
+
+pub struct Module {
+    pub id: ModuleId,
+    pub path: String,
+    pub traced: bool,
+    pub collectible: bool,
+    info: Info,
+    metadata: OnceLock<Metadata>,
+}
+
+impl Module {
+    /// Fetched on first use, since that makes the runtime copy it. A fast hook cannot be the first user.
+    pub fn metadata(&self) -> Option<Metadata> {
+        if self.metadata.get().is_none() {
+            let _ = self.metadata.set(self.info.metadata(self.id)?);
+        }
+        self.metadata.get().copied()
+    }
+}
+
+pub struct Modules {
+    pub info: Info,
+    filter: ModuleFilter,
+    /// The first module to load.
+    core_library_path: OnceLock<String>,
+    loaded: Mutex<HashMap<ModuleId, Arc<Module>>>,
+}
+
+impl Modules {
+    pub fn new(info: Info, filter: ModuleFilter) -> Self {
+        Self { info, filter, core_library_path: OnceLock::new(), loaded: Mutex::default() }
+    }
+
+    pub fn get(&self, id: ModuleId) -> Option<Arc<Module>> {
+        if let Some(module) = lock(&self.loaded).get(&id) {
+            return Some(module.clone());
+        }
+        let (info, path) = (self.info, self.info.module_path(id)?);
+        let traced = self.filter.traces(&path, self.core_library_path.get_or_init(|| path.clone()));
+        let module = Module {
+            id,
+            path,
+            traced,
+            collectible: info.is_collectible(id),
+            info,
+            metadata: OnceLock::new(),
+        };
+        Some(lock(&self.loaded).entry(id).or_insert_with(|| Arc::new(module)).clone())
+    }
+
+    pub fn metadata(&self, id: ModuleId) -> Option<Metadata> {
+        self.get(id)?.metadata()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Module>> {
+        lock(&self.loaded).values().cloned().collect()
+    }
+
+    pub fn remove(&self, id: ModuleId) {
+        lock(&self.loaded).remove(&id);
+    }
+
+    pub fn traces(&self, function: FunctionId) -> bool {
+        self.info.function_module(function).and_then(|id| self.get(id)).is_some_and(|module| module.traced)
+    }
+}

@@ -1,0 +1,14 @@
+//! Questions about recorded calls.
+
+mod chart;
+mod filter;
+mod methods;
+mod profile;
+mod select;
+mod unique;
+
+pub use chart::{Node, Span, children, path_to, spans};
+pub use filter::{Filter, Matcher, NameFilter, Patterns, ValueFilter};
+pub use methods::{MethodTotals, method_totals};
+pub use profile::add_profile;
+pub use select::{Role, Scope, Selected, Selection};

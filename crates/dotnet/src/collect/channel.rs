@@ -1,0 +1,123 @@
+//! The folder in which agents and a collector meet.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tracesift_dotnet_agent::protocol::wire::Reader;
+use tracesift_dotnet_agent::protocol::{
+    self, Answer, Definition, Question, Switch, file, is_locked, members,
+};
+
+use crate::{Names, Value};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Channel {
+    folder: PathBuf,
+}
+
+impl Channel {
+    /// Makes the channel unless it exists. Its parent must be private to the user.
+    pub fn open(folder: PathBuf) -> Result<Self> {
+        let prepare = || {
+            fs::create_dir_all(&folder)?;
+            let open =
+                |name| File::options().write(true).create(true).truncate(false).open(folder.join(name));
+            open(file::COLLECTOR)?;
+            let switch = open(file::SWITCH)?;
+            if switch.metadata()?.len() == 0 { switch.set_len(Switch::BYTES as u64) } else { Ok(()) }
+        };
+        prepare().with_context(|| format!("cannot create {folder:?}"))?;
+        Ok(Self { folder })
+    }
+
+    /// A channel that may not exist.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Whether any process has joined, alive or not.
+    pub fn has_members(&self) -> bool {
+        !members(&self.folder).is_empty()
+    }
+
+    /// The id and executable of each live process, oldest first.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        self.live_members().into_iter().map(|(_, pid, executable)| (pid, executable)).collect()
+    }
+
+    pub fn is_being_collected(&self) -> bool {
+        is_locked(&self.folder.join(file::COLLECTOR))
+    }
+
+    /// Removes what dead processes left behind.
+    pub fn tidy(&self) {
+        protocol::tidy(&self.folder);
+    }
+
+    /// Removes the channel once its collector has finished. Processes that still run go on untraced.
+    pub fn remove(self) {
+        if let Ok(collector) = File::open(self.folder.join(file::COLLECTOR)) {
+            let _ = collector.lock_shared();
+        }
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+
+    fn live_members(&self) -> Vec<(PathBuf, u32, String)> {
+        let describe = |member: PathBuf| {
+            let names = fs::read(member.with_extension(file::NAMES)).ok()?;
+            let Definition::Process { pid, executable } = Definition::read(&mut Reader(&names))? else {
+                return None;
+            };
+            Some((member, pid, executable))
+        };
+        members(&self.folder).into_iter().filter(|member| is_locked(member)).filter_map(describe).collect()
+    }
+
+    /// Reads a static field of a live process, and gives it to `show`.
+    pub fn read_static<T>(
+        &self,
+        pid: u32,
+        (name, os_thread, value_depth): (&str, u32, u32),
+        show: impl FnOnce(&Value) -> T,
+    ) -> Result<T> {
+        let member = self.live_members().into_iter().find(|member| member.1 == pid);
+        let member =
+            member.with_context(|| format!("process {pid} is not one of the live .NET processes here"))?.0;
+        let turn = File::create(self.folder.join("asking"))?;
+        turn.lock()?;
+        let answer = ask(&member, &Question { name: name.into(), os_thread, value_depth })?;
+
+        let mut names = Names::default();
+        let definitions = fs::read(member.with_extension(file::NAMES))?;
+        let mut input = Reader(&definitions);
+        while let Some(definition) = Definition::read(&mut input) {
+            names.add(definition);
+        }
+        Ok(show(&Value::read(&mut Reader(&answer), &names).unwrap_or(Value::Unreadable)))
+    }
+}
+
+fn ask(member: &Path, question: &Question) -> Result<Vec<u8>> {
+    let (question_path, answer_path) =
+        (member.with_extension(file::QUESTION), member.with_extension(file::ANSWER));
+    let _ = fs::remove_file(&answer_path);
+    protocol::publish(&question_path, &question.to_bytes())?;
+    let asked = Instant::now();
+    while asked.elapsed() < ANSWER_TIMEOUT {
+        if let Some(Answer(answer)) = fs::read(&answer_path).ok().as_deref().and_then(Answer::from_bytes) {
+            let _ = fs::remove_file(answer_path);
+            return answer.map_err(|reason| anyhow!(reason));
+        }
+        ensure!(is_locked(member), "the process ended before it answered");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let _ = fs::remove_file(question_path);
+    bail!("the process did not answer in {} s; it may be stopped", ANSWER_TIMEOUT.as_secs())
+}

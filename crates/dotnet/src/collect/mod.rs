@@ -1,0 +1,13 @@
+//! Gets the agent into a process, and its events into a trace.
+
+mod channel;
+mod collector;
+mod install;
+mod member;
+mod target;
+mod timebase;
+
+pub use channel::Channel;
+pub use collector::{Collector, Entered, Totals};
+pub use install::{environment, install};
+pub use target::check_target;
