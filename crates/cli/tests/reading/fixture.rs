@@ -9,7 +9,7 @@ use tracesift_trace::{
     Wait, Waker, sift,
 };
 
-pub const MARKUP: &str = "</script><img src=x>";
+const MARKUP: &str = "</script><img src=x>";
 const MS: u64 = 1_000_000;
 
 const SOURCE: &str = "\

@@ -5,6 +5,7 @@ import { element } from "../core/dom.js";
  * @param {string} text
  */
 export function toast(text) {
-  const note = element("div", { class: "toast", role: "status", onanimationend: () => note.remove() }, text);
+  const note = element("div", { class: "toast", role: "status" }, text);
+  note.addEventListener("animationend", () => note.remove());
   document.body.append(note);
 }

@@ -1,0 +1,20 @@
+//! `tracesift view`: its server, and its page in a real browser.
+
+#[path = "../reading/fixture.rs"]
+mod fixture;
+mod server;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_page_works_in_chromium() {
+    let folder = tempfile::tempdir().unwrap();
+    fixture::write(folder.path());
+    let output = std::process::Command::new("node")
+        .arg(tracesift_testkit::project().join("crates/viewer/browser/viewer.test.js"))
+        .env("TRACESIFT", env!("CARGO_BIN_EXE_tracesift"))
+        .current_dir(folder.path())
+        .output()
+        .expect("node, which scripts/setup/viewer.sh installs");
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{stdout}{stderr}");
+}
