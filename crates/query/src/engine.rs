@@ -4,15 +4,16 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tracesift_trace::Trace;
 
-use crate::stacks::{Graph, Weights};
+use crate::stacks::{Graph, Slots, Weights};
 use crate::{Answer, Census, Functions, Query, Selection, Shape, Tree};
 
 pub struct Engine {
     trace: Trace,
     census: OnceLock<Census>,
     functions: OnceLock<Functions>,
+    slots: OnceLock<Slots>,
     graph: OnceLock<Arc<Graph>>,
-    by_stack: Memo<Selection, Vec<u64>>,
+    by_slot: Memo<Selection, Vec<u64>>,
     shaped: Memo<Shape, Graph>,
     weights: Memo<Query, Weights>,
     shaped_weights: Memo<Query, Weights>,
@@ -25,8 +26,9 @@ impl Engine {
             trace,
             census: OnceLock::new(),
             functions: OnceLock::new(),
+            slots: OnceLock::new(),
             graph: OnceLock::new(),
-            by_stack: Memo::default(),
+            by_slot: Memo::default(),
             shaped: Memo::default(),
             weights: Memo::default(),
             shaped_weights: Memo::default(),
@@ -50,13 +52,17 @@ impl Engine {
         self.graph();
     }
 
-    pub(crate) fn graph(&self) -> &Arc<Graph> {
-        self.graph.get_or_init(|| Arc::new(Graph::of(&self.trace.stacks, self.functions())))
+    pub(crate) fn slots(&self) -> &Slots {
+        self.slots.get_or_init(|| Slots::of(&self.trace))
     }
 
-    /// The selected weight of each stack id.
-    pub(crate) fn by_stack(&self, selection: &Selection) -> Arc<Vec<u64>> {
-        self.by_stack.get(selection, || self.weigh_stacks(selection))
+    pub(crate) fn graph(&self) -> &Arc<Graph> {
+        self.graph.get_or_init(|| Arc::new(Graph::of(self)))
+    }
+
+    /// The selected weight of each slot.
+    pub(crate) fn by_slot(&self, selection: &Selection) -> Arc<Vec<u64>> {
+        self.by_slot.get(selection, || self.weigh_slots(selection))
     }
 
     pub fn answer(&self, query: &Query) -> Answer<'_> {

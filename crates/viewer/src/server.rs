@@ -40,6 +40,12 @@ impl Server {
     }
 
     pub fn serve(&self, api: &Api) -> ! {
+        // Each connection's thread would otherwise keep the large buffers that it once freed.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: this only sets a limit of the allocator, which takes its own lock.
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
         std::thread::scope(|scope| {
             scope.spawn(|| api.prepare());
             loop {

@@ -6,7 +6,7 @@ use anyhow::Context;
 use tracesift_query::Engine;
 use tracesift_trace::{SymbolStatus, Trace, sift};
 
-use crate::symbolize::{SymbolOptions, warn_of_refused_files};
+use crate::symbolize::{SymbolOptions, name_frames};
 use crate::terminal::Progress;
 
 pub fn open(path: &Path, symbols: &SymbolOptions) -> anyhow::Result<Engine> {
@@ -19,13 +19,12 @@ pub fn open_trace(path: &Path, symbols: &SymbolOptions) -> anyhow::Result<Trace>
     let progress = Progress::start(&format!("Reading {}", path.display()));
     let file = std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
     let mut trace = sift::read(file).with_context(|| format!("cannot read {}", path.display()))?;
+    tracesift_dotnet::add_profile(&mut trace).with_context(|| format!("cannot read {}", path.display()))?;
+    drop(progress);
     let was_named =
         trace.complete && trace.modules.rows().iter().any(|module| module.symbols != SymbolStatus::NotTried);
-    if !was_named || !symbolizer.folders.is_empty() {
-        progress.set_message("Looking up names");
-        let outcomes = symbolizer.name_frames(&mut trace);
-        drop(progress);
-        warn_of_refused_files(&trace, &outcomes);
+    if !was_named || symbols.is_given() {
+        name_frames(&symbolizer, &mut trace);
     }
     Ok(trace)
 }

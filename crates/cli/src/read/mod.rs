@@ -9,6 +9,7 @@ mod notes;
 mod report;
 mod view;
 
+pub use filters::Filters;
 pub use report::print_hottest;
 pub use view::view;
 

@@ -65,7 +65,7 @@ impl Engine {
             Weight::Wait(_) => "waiting time",
             Weight::Events(_) => "events",
         };
-        gaps.extend(StackSums::of(trace, &self.by_stack(selection)).gaps(trace, noun));
+        gaps.extend(StackSums::of(trace, &self.slots().stacks, &self.by_slot(selection)).gaps(trace, noun));
         gaps
     }
 
@@ -95,19 +95,25 @@ struct StackSums {
 }
 
 impl StackSums {
-    fn of(trace: &Trace, by_stack: &[u64]) -> Self {
+    fn of(trace: &Trace, stacks: &[StackId], weights: &[u64]) -> Self {
         let (nodes, is_cut) = (trace.stacks.nodes(), trace.stacks.truncated());
-        let without_stack = by_stack[StackId::EMPTY.index()];
-        let (mut total, mut truncated) = (without_stack, 0u64);
-        let mut is_used: Vec<bool> = by_stack.iter().map(|&weight| weight > 0).collect();
+        let (mut total, mut truncated, mut without_stack) = (0u64, 0u64, 0);
+        let mut is_used = vec![false; nodes.len()];
         let mut by_frame: Vec<Option<u64>> = vec![None; trace.frames.len()];
+        for (&stack, &weight) in stacks.iter().zip(weights).filter(|(_, weight)| **weight > 0) {
+            is_used[stack.index()] = true;
+            total = total.saturating_add(weight);
+            truncated = truncated.saturating_add(if is_cut[stack.index()] { weight } else { 0 });
+            let own = match stack {
+                StackId::EMPTY => &mut without_stack,
+                _ => by_frame[nodes[stack.index()].frame.index()].get_or_insert(0),
+            };
+            *own = own.saturating_add(weight);
+        }
         for stack in (1..nodes.len()).rev() {
             if is_used[stack] {
                 is_used[nodes[stack].parent.index()] = true;
-                let own = by_frame[nodes[stack].frame.index()].get_or_insert(0);
-                *own = own.saturating_add(by_stack[stack]);
-                total = total.saturating_add(by_stack[stack]);
-                truncated = truncated.saturating_add(if is_cut[stack] { by_stack[stack] } else { 0 });
+                by_frame[nodes[stack].frame.index()].get_or_insert(0);
             }
         }
         by_frame[FrameId::TRUNCATED.index()] = None;

@@ -92,7 +92,7 @@ impl Engine {
         let is_kept = kept_stacks(self, query);
         for (column, selection) in selections.iter().enumerate() {
             self.for_each_record(selection, |_, thread, stack, weight| {
-                if column > 0 || is_kept(stack.index()) {
+                if column > 0 || is_kept(stack) {
                     let sum = &mut rows[row_of(thread)].1[column];
                     *sum = sum.saturating_add(weight);
                 }
@@ -112,8 +112,7 @@ impl Engine {
         let everyone = vec![0; self.trace().threads.len()];
         let is_kept = kept_stacks(self, query);
         let histogram = |(column, selection)| {
-            self.histograms_of(selection, bins, &everyone, 1, |stack| column > 0 || is_kept(stack.index()))
-                .remove(0)
+            self.histograms_of(selection, bins, &everyone, 1, |stack| column > 0 || is_kept(stack)).remove(0)
         };
         let columns: Vec<Vec<u64>> =
             self.with_counters(&query.selection).iter().enumerate().map(histogram).collect();

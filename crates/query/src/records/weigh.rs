@@ -6,6 +6,8 @@ use tracesift_trace::{Id, StackId, ThreadId, Wait};
 
 use crate::{Engine, Selection, WaitPart, Weight};
 
+const WORTH_A_THREAD: usize = 1 << 20;
+
 /// The rows whose time is in a range.
 pub(super) fn during<'a, T>(rows: &'a [T], range: &Range<u64>, time_ns: impl Fn(&T) -> u64) -> &'a [T] {
     &rows[indexes_during(rows, range, time_ns)]
@@ -75,11 +77,28 @@ impl Engine {
         }
     }
 
-    pub(crate) fn weigh_stacks(&self, selection: &Selection) -> Vec<u64> {
-        let mut weights = vec![0u64; self.trace().stacks.nodes().len()];
-        self.for_each_record(selection, |_, _, stack, weight| {
-            weights[stack.index()] = weights[stack.index()].saturating_add(weight);
-        });
-        weights
+    pub(crate) fn weigh_slots(&self, selection: &Selection) -> Vec<u64> {
+        let slots = self.slots();
+        let weigh = |time_ns: Range<u64>| {
+            let mut weights = vec![0u64; slots.stacks.len()];
+            self.for_each_record(&Selection { time_ns, ..selection.clone() }, |_, _, stack, weight| {
+                let sum = &mut weights[slots.of_stack(stack)];
+                *sum = sum.saturating_add(weight);
+            });
+            weights
+        };
+        let (range, samples) =
+            (&selection.time_ns, during(&self.trace().samples, &selection.time_ns, |sample| sample.time_ns));
+        if samples.len() < WORTH_A_THREAD {
+            return weigh(range.clone());
+        }
+        let middle_ns = samples[samples.len() / 2].time_ns;
+        std::thread::scope(|scope| {
+            let later = scope.spawn(|| weigh(middle_ns..range.end));
+            let mut weights = weigh(range.start..middle_ns);
+            let later = later.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            weights.iter_mut().zip(later).for_each(|(sum, weight)| *sum = sum.saturating_add(weight));
+            weights
+        })
     }
 }

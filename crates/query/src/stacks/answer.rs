@@ -1,6 +1,6 @@
 //! The four trees, each branch computed only when it is asked for.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -61,6 +61,19 @@ impl Answer<'_> {
         self.weights.total(&self.graph, node)
     }
 
+    pub(super) fn own_of(&self, node: Node) -> u64 {
+        self.weights.own(&self.graph, node)
+    }
+
+    /// The nodes in which stacks with weight end, in preorder.
+    pub(super) fn sampled_nodes(&self) -> impl Iterator<Item = Node> {
+        self.graph
+            .ends
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|ends| ends[0].0)
+            .filter(|&node| self.own_of(node) > 0)
+    }
+
     /// The nodes that have weight, in preorder.
     pub(super) fn weighted_nodes(&self) -> impl Iterator<Item = Node> {
         let mut next = ROOT + 1;
@@ -78,12 +91,12 @@ impl Answer<'_> {
 
     /// A row for each function that has weight, in no order. Its children are those of the tree.
     pub fn by_function(&self) -> Vec<Row> {
-        self.top_rows(|_| true)
+        self.function_rows(self.weighted_nodes())
     }
 
-    fn top_rows(&self, counts: impl Fn(Node) -> bool) -> Vec<Row> {
+    fn function_rows(&self, nodes: impl Iterator<Item = Node>) -> Vec<Row> {
         let mut sums = vec![(Tally::default(), true, false); self.functions.ids().len()];
-        for node in self.weighted_nodes().filter(|&node| counts(node)) {
+        for node in nodes {
             let (tally, inlined, branches) = &mut sums[self.graph.function(node).index()];
             tally.add(&self.graph, &self.weights, node);
             *inlined = *inlined && self.graph.site(node, self.functions).inlined;
@@ -102,7 +115,7 @@ impl Answer<'_> {
         for node in self.weighted_nodes() {
             let module = self.functions.module(self.graph.function(node));
             // The marker of a cut stack is no code.
-            if module != ModuleId::NONE || self.weights.own(node) > 0 {
+            if module != ModuleId::NONE || self.own_of(node) > 0 {
                 sums[module.0 as usize].add(&self.graph, &self.weights, node);
             }
         }
@@ -115,25 +128,38 @@ impl Answer<'_> {
         if self.tree.goes_to_root() {
             self.graph.parent(node) != ROOT
         } else {
-            self.total_of(node) > self.weights.own(node)
+            self.total_of(node) > self.own_of(node)
         }
     }
 
     /// The top rows, heaviest first.
     pub(super) fn roots(&self) -> Vec<Branch> {
-        let mut rows = match self.tree {
-            Tree::FromRoot => return self.group(self.below(ROOT)),
-            Tree::FromSample => self.top_rows(|node| self.weights.own(node) > 0),
-            Tree::Callers | Tree::Callees => self.by_function(),
-        };
+        if self.tree == Tree::FromRoot {
+            return self.group(self.below(ROOT));
+        }
+        let rows = self.weights.top_rows[self.tree as usize].get_or_init(|| {
+            let mut rows = self.unsorted_top_rows();
+            rows.sort_unstable_by(|a, b| self.order(a, b));
+            rows
+        });
+        rows.iter().map(|&row| Branch { row, walks: Vec::new() }).collect()
+    }
+
+    fn unsorted_top_rows(&self) -> Vec<Row> {
         if self.tree == Tree::FromSample {
-            rows.iter_mut().for_each(|row| row.total = row.own);
-        } else if !self.only_top.is_empty() {
+            return self
+                .function_rows(self.sampled_nodes())
+                .into_iter()
+                .map(|row| Row { total: row.own, ..row })
+                .collect();
+        }
+        let mut rows = self.by_function();
+        if !self.only_top.is_empty() {
             rows.retain(|row| self.only_top.contains(&row.function));
         } else if self.weights.matched.is_some() {
             rows.retain(|row| self.is_match(row.function));
         }
-        self.sorted(rows.into_iter().map(|row| Branch { row, walks: Vec::new() }).collect())
+        rows
     }
 
     /// Heaviest first.
@@ -143,7 +169,7 @@ impl Answer<'_> {
             _ => &[],
         };
         let counts = |&&node: &&Node| match self.tree {
-            Tree::FromSample => self.weights.own(node) > 0,
+            Tree::FromSample => self.own_of(node) > 0,
             _ => self.total_of(node) > 0,
         };
         let walks =
@@ -174,7 +200,10 @@ impl Answer<'_> {
             }
             groups[last].1.push(walk);
         });
-        self.sorted(groups.into_iter().map(|(function, walks)| self.branch(function, walks)).collect())
+        let mut branches: Vec<Branch> =
+            groups.into_iter().map(|(function, walks)| self.branch(function, walks)).collect();
+        branches.sort_unstable_by(|a, b| self.order(&a.row, &b.row));
+        branches
     }
 
     fn branch(&self, function: FunctionId, mut walks: Vec<Walk>) -> Branch {
@@ -196,13 +225,10 @@ impl Answer<'_> {
         Branch { row: Row::new(function, total, own, inlined, branches), walks }
     }
 
-    fn sorted(&self, mut branches: Vec<Branch>) -> Vec<Branch> {
+    fn order(&self, a: &Row, b: &Row) -> Ordering {
         let name =
             |row: &Row| (self.functions.name(row.function), self.functions.module_name_of(row.function));
-        branches.sort_unstable_by(|Branch { row: a, .. }, Branch { row: b, .. }| {
-            Reverse((a.total, a.own)).cmp(&Reverse((b.total, b.own))).then_with(|| name(a).cmp(&name(b)))
-        });
-        branches
+        (b.total, b.own).cmp(&(a.total, a.own)).then_with(|| name(a).cmp(&name(b)))
     }
 
     /// The rows along a path from the top, as far as it exists.

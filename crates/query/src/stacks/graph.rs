@@ -7,10 +7,10 @@
 
 use std::sync::OnceLock;
 
-use tracesift_trace::{Id, Stacks};
+use tracesift_trace::Id;
 
 use super::{FunctionId, Functions};
-use crate::Shape;
+use crate::{Engine, Shape};
 
 pub(super) type Node = u32;
 
@@ -25,8 +25,10 @@ pub(crate) struct Graph {
     end: Vec<Node>,
     function: Vec<FunctionId>,
     site: Vec<u32>,
-    /// The node of each stack id.
-    pub(super) node_of_stack: Vec<Node>,
+    /// The slots of the stacks that records have, each with its node, in the order of the nodes.
+    pub(super) ends: Vec<(Node, u32)>,
+    /// For each node, and one past the last, how many of `ends` lie before it.
+    ends_before: Vec<u32>,
     by_function: OnceLock<ByFunction>,
 }
 
@@ -56,10 +58,10 @@ impl Draft {
         self.parent.len() as Node - 1
     }
 
-    fn into_graph(self, mut node_of_stack: Vec<Node>, functions: &Functions) -> Graph {
+    fn into_graph(self, mut ends: Vec<(Node, u32)>, functions: &Functions) -> Graph {
         let count = self.parent.len();
         // First each node's size, then the position of its next child.
-        let mut next = vec![1; count];
+        let mut next = vec![1; count + 1];
         for node in (1..count).rev() {
             next[self.parent[node] as usize] += next[node];
         }
@@ -76,16 +78,25 @@ impl Draft {
             end[at as usize] = at + size;
             site[at as usize] = self.site[node];
         }
-        for node in &mut node_of_stack {
+        for (node, _) in &mut ends {
             *node = if *node == ROOT { NO_STACK } else { position[*node as usize] };
         }
+        drop((position, self.site));
+        ends.sort_unstable_by_key(|&(node, _)| node);
+        let mut ends_before = next;
+        ends_before.fill(0);
+        for &(node, _) in &ends {
+            ends_before[node as usize + 1] += 1;
+        }
+        accumulate(&mut ends_before);
         let function = site.iter().map(|&site| functions.sites[site as usize].function).collect();
-        Graph { parent, end, function, site, node_of_stack, by_function: OnceLock::new() }
+        Graph { parent, end, function, site, ends, ends_before, by_function: OnceLock::new() }
     }
 }
 
 impl Graph {
-    pub(crate) fn of(stacks: &Stacks, functions: &Functions) -> Self {
+    pub(crate) fn of(engine: &Engine) -> Self {
+        let (stacks, functions) = (&engine.trace().stacks, engine.functions());
         let mut draft = Draft::new(stacks.nodes().len() + 1);
         let mut node_of_stack = Vec::with_capacity(stacks.nodes().len());
         node_of_stack.push(ROOT);
@@ -94,7 +105,9 @@ impl Graph {
             node_of_stack
                 .push(functions.site_range(stack.frame).fold(caller, |above, site| draft.add(above, site)));
         }
-        draft.into_graph(node_of_stack, functions)
+        let ends = engine.slots().stacks.iter().map(|stack| node_of_stack[stack.index()]).zip(0..).collect();
+        drop(node_of_stack);
+        draft.into_graph(ends, functions)
     }
 
     pub(crate) fn shaped(&self, shape: &Shape, functions: &Functions) -> Self {
@@ -127,7 +140,9 @@ impl Graph {
                 folded.unwrap_or_else(|| draft.add(above, self.site[node as usize]))
             };
         }
-        draft.into_graph(self.node_of_stack.iter().map(|&node| moved_to[node as usize]).collect(), functions)
+        let ends = self.ends.iter().map(|&(node, slot)| (moved_to[node as usize], slot)).collect();
+        drop(moved_to);
+        draft.into_graph(ends, functions)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -140,6 +155,10 @@ impl Graph {
 
     pub(super) fn end(&self, node: Node) -> Node {
         self.end[node as usize]
+    }
+
+    pub(super) fn ends_before(&self, node: Node) -> usize {
+        self.ends_before[node as usize] as usize
     }
 
     pub(super) fn function(&self, node: Node) -> FunctionId {
@@ -167,9 +186,7 @@ impl Graph {
             for function in &self.function[1..] {
                 starts[function.index() + 2] += 1;
             }
-            for at in 1..starts.len() {
-                starts[at] += starts[at - 1];
-            }
+            accumulate(&mut starts);
             let mut nodes = vec![ROOT; self.len() - 1];
             for (node, function) in (0..).zip(&self.function).skip(1) {
                 let next = &mut starts[function.index() + 1];
@@ -181,16 +198,27 @@ impl Graph {
         &index.nodes[index.starts[function.index()] as usize..index.starts[function.index() + 1] as usize]
     }
 
-    /// For each stack id, whether the stack holds a function that `mask` has.
-    pub(super) fn stacks_through(&self, mask: &[bool]) -> Vec<bool> {
-        let mut until = ROOT;
-        let holds = |node: Node| {
-            if node != ROOT && mask[self.function(node).index()] {
-                until = until.max(self.end(node));
+    /// For each slot, whether its stack holds a function that `mask` has.
+    pub(super) fn slots_through(&self, mask: &[bool]) -> Vec<bool> {
+        let mut holds = vec![false; self.ends.len()];
+        let mut node = ROOT + 1;
+        while let Some(skipped) =
+            self.function[node as usize..].iter().position(|function| mask[function.index()])
+        {
+            let found = node + skipped as Node;
+            node = self.end(found);
+            for &(_, slot) in &self.ends[self.ends_before(found)..self.ends_before(node)] {
+                holds[slot as usize] = true;
             }
-            node < until
-        };
-        let by_node: Vec<bool> = (0..self.len() as Node).map(holds).collect();
-        self.node_of_stack.iter().map(|&node| by_node[node as usize]).collect()
+        }
+        holds
+    }
+}
+
+fn accumulate(counts: &mut [u32]) {
+    let mut sum = 0;
+    for count in counts {
+        sum += *count;
+        *count = sum;
     }
 }

@@ -65,8 +65,7 @@ impl Engine {
 impl Answer<'_> {
     /// The lines of all functions in which samples were taken, the most first.
     pub fn hottest_lines(&self) -> Vec<(FunctionId, LineHits)> {
-        let sampled = self.weighted_nodes().filter(|&node| self.weights.own(node) > 0);
-        let mut lines: Vec<_> = self.tally_lines(sampled).collect();
+        let mut lines: Vec<_> = self.tally_lines(self.sampled_nodes()).collect();
         lines.sort_unstable_by_key(|(_, hits)| (Reverse(hits.own), hits.file, hits.line));
         lines
     }

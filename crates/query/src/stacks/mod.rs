@@ -6,6 +6,7 @@ mod graph;
 mod lines;
 mod lookup;
 mod rows;
+mod slots;
 mod weights;
 
 pub use answer::Answer;
@@ -13,4 +14,5 @@ pub use functions::{FunctionId, Functions, ModuleId, Site};
 pub(crate) use graph::Graph;
 pub use lines::{LineHits, Lines};
 pub use rows::{Limits, Open, Row};
+pub(crate) use slots::Slots;
 pub(crate) use weights::{Weights, kept_stacks};

@@ -171,8 +171,12 @@ impl Answer<'_> {
                 return Vec::from_iter(top);
             }
         }
-        let candidates = self.weighted_nodes().filter(|&node| wanted(self.graph.function(node)));
-        let Some(node) = candidates.min_by_key(|&node| Reverse(self.total_of(node))) else {
+        let functions = self.functions.ids().filter(|&function| wanted(function));
+        let candidates = functions
+            .flat_map(|function| self.graph.nodes_of(function, self.functions))
+            .copied()
+            .filter(|&node| self.total_of(node) > 0);
+        let Some(node) = candidates.min_by_key(|&node| (Reverse(self.total_of(node)), node)) else {
             return Vec::new();
         };
         let mut path: Vec<FunctionId>;
@@ -181,7 +185,7 @@ impl Answer<'_> {
             path.reverse();
         } else {
             let sampled =
-                (node..self.graph.end(node)).max_by_key(|&below| self.weights.own(below)).unwrap_or(node);
+                (node..self.graph.end(node)).max_by_key(|&below| self.own_of(below)).unwrap_or(node);
             let nodes = self.graph.to_root(sampled).take_while(|&below| below >= node);
             path = nodes.map(|node| self.graph.function(node)).collect();
         }

@@ -1,48 +1,54 @@
 //! The weight of each node of a graph under one query.
 
+use std::sync::OnceLock;
+
+use tracesift_trace::StackId;
+
+use super::Row;
 use super::graph::{Graph, Node};
 use crate::{Engine, Query};
 
 pub(crate) struct Weights {
-    /// The sum of the own weights of all earlier nodes, then of all nodes.
+    /// The sum of the weights of all earlier ends of the graph, then of all ends.
     before: Vec<u64>,
     /// The total before the search.
     pub(super) whole: u64,
     /// For each function, whether the search matches it.
     pub(super) matched: Option<Vec<bool>>,
+    /// The top rows of each tree, once they were asked for.
+    pub(super) top_rows: [OnceLock<Vec<Row>>; 4],
 }
 
 impl Weights {
     pub(crate) fn of(engine: &Engine, graph: &Graph, query: &Query) -> Self {
-        let by_stack = engine.by_stack(&query.selection);
+        let by_slot = engine.by_slot(&query.selection);
         let Filters { matched, focused, found } = Filters::of(engine, query);
-        let passes =
-            |filter: &Option<Vec<bool>>, stack: usize| filter.as_ref().is_none_or(|kept| kept[stack]);
-        let (mut before, mut whole) = (vec![0u64; graph.len() + 1], 0u64);
-        for (stack, (&weight, &node)) in by_stack.iter().zip(&graph.node_of_stack).enumerate() {
-            if weight > 0 && passes(&focused, stack) {
-                whole = whole.saturating_add(weight);
-                if passes(&found, stack) {
-                    before[node as usize + 1] = before[node as usize + 1].saturating_add(weight);
-                }
-            }
+        let kept = |filter: &Option<Vec<bool>>, slot: usize, weight| {
+            if filter.as_ref().is_none_or(|kept| kept[slot]) { weight } else { 0 }
+        };
+        let (mut sum, mut whole) = (0u64, 0u64);
+        let sums = graph.ends.iter().map(|&(_, slot)| {
+            let weight = kept(&focused, slot as usize, by_slot[slot as usize]);
+            whole = whole.saturating_add(weight);
+            sum = sum.saturating_add(kept(&found, slot as usize, weight));
+            sum
+        });
+        Self {
+            before: std::iter::once(0).chain(sums).collect(),
+            whole,
+            matched,
+            top_rows: Default::default(),
         }
-        let mut sum = 0u64;
-        for weight in &mut before {
-            sum = sum.saturating_add(*weight);
-            *weight = sum;
-        }
-        Self { before, whole, matched }
     }
 
     /// The weight of the stacks that end in the node.
-    pub(super) fn own(&self, node: Node) -> u64 {
-        self.before[node as usize + 1] - self.before[node as usize]
+    pub(super) fn own(&self, graph: &Graph, node: Node) -> u64 {
+        self.before[graph.ends_before(node + 1)] - self.before[graph.ends_before(node)]
     }
 
     /// The weight of the stacks that pass through the node.
     pub(super) fn total(&self, graph: &Graph, node: Node) -> u64 {
-        self.before[graph.end(node) as usize] - self.before[node as usize]
+        self.before[graph.ends_before(graph.end(node))] - self.before[graph.ends_before(node)]
     }
 }
 
@@ -56,7 +62,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn add(&mut self, graph: &Graph, weights: &Weights, node: Node) {
-        self.own += weights.own(node);
+        self.own += weights.own(graph, node);
         if node >= self.counted_until {
             self.total += weights.total(graph, node);
             self.counted_until = graph.end(node);
@@ -72,15 +78,15 @@ struct Filters {
 
 impl Filters {
     fn of(engine: &Engine, Query { shape, search, .. }: &Query) -> Self {
-        let through = |mask: &Vec<bool>| engine.graph().stacks_through(mask);
+        let through = |mask: &Vec<bool>| engine.graph().slots_through(mask);
         let matched = (!search.trim().is_empty()).then(|| engine.functions().matching(search));
         let focused = (!shape.focus.is_empty()).then(|| through(&engine.functions().mask(&shape.focus)));
         Self { found: matched.as_ref().map(through), matched, focused }
     }
 }
 
-/// Tells for a stack id whether it passes the query's focus and search.
-pub(crate) fn kept_stacks(engine: &Engine, query: &Query) -> impl Fn(usize) -> bool + use<> {
+/// Tells for the stack of a record whether it passes the query's focus and search.
+pub(crate) fn kept_stacks<'a>(engine: &'a Engine, query: &Query) -> impl Fn(StackId) -> bool + use<'a> {
     let Filters { focused, found, .. } = Filters::of(engine, query);
-    move |stack| focused.iter().chain(&found).all(|kept| kept[stack])
+    move |stack| focused.iter().chain(&found).all(|kept| kept[engine.slots().of_stack(stack)])
 }
