@@ -1,0 +1,157 @@
+//! The images and managed methods of each process. Most are never seen in a stack, so their names stay
+//! raw bytes until one is.
+
+use std::ops::Range;
+
+use tracesift_trace::{Builder, Frame, FrameId, Id, Location, Module, ModuleId, ModuleIdentity, ModuleKind, ProcessId, StringId};
+
+use super::paths::Paths;
+use super::regions::{Regions, Window};
+use crate::bytes::Wide;
+use crate::decode::{self, ImageId, Method, Phase};
+
+#[derive(Clone, Debug, Default)]
+struct Identity {
+    link_time: u32,
+    size: u32,
+    pdb: Option<([u8; 16], u32, Range<usize>)>,
+}
+
+impl Identity {
+    fn fill_from(&mut self, other: Self) {
+        if other.link_time != 0 || self.size == 0 {
+            (self.link_time, self.size) = (other.link_time, other.size);
+        }
+        self.pdb = self.pdb.take().or(other.pdb);
+    }
+}
+
+#[derive(Debug)]
+struct Image {
+    path: Range<usize>,
+    checksum: u32,
+    identity: Identity,
+    /// The time of its latest record, which its identity records share.
+    seen_ns: u64,
+    module: Option<ModuleId>,
+}
+
+#[derive(Debug, Default)]
+struct Space {
+    images: Regions<Image>,
+    /// Where each method's names are in the texts.
+    methods: Regions<Range<usize>>,
+    /// Identity records whose image record is still to come: time, base and content.
+    announced: Vec<(u64, u64, Identity)>,
+    /// The ranges of ntdll.dll, in which every user thread starts.
+    entry_points: Vec<Range<u64>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Code {
+    pub paths: Paths,
+    /// The kernel's, then each process's.
+    spaces: Vec<Space>,
+    texts: Vec<u8>,
+}
+
+fn space_index(process: Option<ProcessId>) -> usize {
+    process.map_or(0, |process| process.index() + 1)
+}
+
+fn store(texts: &mut Vec<u8>, text: &[u8]) -> Range<usize> {
+    texts.extend_from_slice(text);
+    texts.len() - text.len()..texts.len()
+}
+
+fn is_ntdll(path: Wide<'_>) -> bool {
+    let units = path.0.as_chunks::<2>().0.iter().rev().map(|&[low, high]| [low.to_ascii_lowercase(), high]);
+    units.take(10).eq(br"\ntdll.dll".iter().rev().map(|&byte| [byte, 0]))
+}
+
+impl Code {
+    pub fn image(&mut self, time_ns: u64, record: &decode::Image<'_>, builder: &mut Builder) {
+        let decode::Image { phase, pid, base, size, checksum, link_time, path } = *record;
+        let space = crate::slot(&mut self.spaces, space_index((pid != 0).then(|| builder.process(pid))));
+        let image = space.images.observe(time_ns, phase, base, size, || {
+            space.entry_points.extend(is_ntdll(path).then(|| base..base.saturating_add(size)));
+            let identity = Identity { link_time, size: size as u32, pdb: None };
+            Image { path: store(&mut self.texts, path.0), checksum, identity, seen_ns: 0, module: None }
+        });
+        image.seen_ns = time_ns;
+        space.announced.retain(|&(announced_ns, announced_base, ref identity)| {
+            if (announced_ns, announced_base) == (time_ns, base) {
+                image.identity.fill_from(identity.clone());
+            }
+            announced_ns >= time_ns && announced_base != base
+        });
+    }
+
+    pub fn identity(&mut self, time_ns: u64, pid: u32, base: u64, id: ImageId<'_>, builder: &mut Builder) {
+        let identity = match id {
+            ImageId::File { size, link_time } => Identity { link_time, size, pdb: None },
+            ImageId::Pdb { guid, age, path } => Identity { pdb: Some((guid, age, store(&mut self.texts, path))), ..Identity::default() },
+            ImageId::Other => return,
+        };
+        let space = crate::slot(&mut self.spaces, space_index((pid != 0).then(|| builder.process(pid))));
+        if let Some(image) = space.images.newest_at(base).filter(|image| image.seen_ns == time_ns) {
+            image.identity.fill_from(identity);
+        } else {
+            space.announced.push((time_ns, base, identity));
+        }
+    }
+
+    pub fn method(&mut self, time_ns: u64, process: ProcessId, phase: Phase, method: &Method<'_>) {
+        if !method.is_helper {
+            let methods = &mut crate::slot(&mut self.spaces, space_index(Some(process))).methods;
+            methods.observe(time_ns, phase, method.start, method.size.into(), || store(&mut self.texts, method.names));
+        }
+    }
+
+    /// Whether a thread can start at this address; `None` if the process has no user-mode loader.
+    pub fn is_entry_point(&self, process: ProcessId, address: u64) -> Option<bool> {
+        let ranges = &self.spaces.get(space_index(Some(process)))?.entry_points;
+        (!ranges.is_empty()).then(|| ranges.iter().any(|range| range.contains(&address)))
+    }
+
+    /// The frame at an address, and the times for which that is the answer.
+    pub fn frame(&mut self, process: ProcessId, address: u64, time_ns: u64, builder: &mut Builder) -> (FrameId, Window) {
+        let mut window = Window::ALWAYS;
+        let in_image = [Some(process), None].into_iter().find_map(|owner| {
+            let region = crate::slot(&mut self.spaces, space_index(owner)).images.find(address, time_ns, false, &mut window)?;
+            let image = &mut region.content;
+            let module = image.module.unwrap_or_else(|| builder.module(image.describe(owner.is_none(), &self.texts, &self.paths)));
+            Some(Frame { module: *image.module.insert(module), address: address - region.start })
+        });
+        // At shutdown the runtime reports its methods as unloaded while they still run.
+        let method = self.spaces[space_index(Some(process))].methods.find(address, time_ns, true, &mut window);
+        let Some(names) = method.map(|region| region.content.clone()) else {
+            return (builder.trace.frames.intern(in_image.unwrap_or(Frame { module: ModuleId::UNKNOWN, address })), window);
+        };
+        // A precompiled method lies in an image. Any other is one frame, told apart by where its names are.
+        let jit = || Frame { module: builder.module(Module::new(ModuleKind::Jit, b"[jit]")), address: names.start as u64 };
+        let place = in_image.unwrap_or_else(jit);
+        let trace = &mut builder.trace;
+        let frame = trace.frames.intern(place);
+        if trace.symbols.of(frame).is_empty() {
+            let function = trace.function(place.module, &Method::full_name(&self.texts[names]));
+            trace.symbols.set(frame, [Location { function, file: StringId::EMPTY, line: 0 }]);
+        }
+        (frame, window)
+    }
+}
+
+impl Image {
+    fn describe(&self, kernel: bool, texts: &[u8], paths: &Paths) -> Module {
+        let Identity { link_time, size: image_size, ref pdb } = self.identity;
+        let (pdb_guid, pdb_age, pdb_path) = pdb.clone().unwrap_or_default();
+        let pdb_path = String::from_utf8_lossy(&texts[pdb_path]).into_owned();
+        Module {
+            kind: ModuleKind::Pe,
+            path: paths.for_users(Wide(&texts[self.path.clone()]).text()),
+            identity: ModuleIdentity::Pe { link_time, image_size, checksum: self.checksum, pdb_guid, pdb_age, pdb_path },
+            kernel,
+            ..Module::default()
+        }
+    }
+}

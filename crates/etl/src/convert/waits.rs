@@ -1,0 +1,106 @@
+//! Feeds context switches and wake-ups to the builder, which makes waits of them.
+
+use tracesift_trace::{Builder, StackId, Waker};
+
+use super::{Context, Moment, Task, drain_due};
+
+#[derive(Clone, Copy, Debug)]
+enum Change {
+    Left { runnable: bool },
+    Entered,
+    WokenByInterrupt,
+    /// `logged` if the record named the waker, which otherwise is whoever was last seen to run.
+    Woken { by: Option<Task>, logged: bool },
+    Ended,
+    EventsLost,
+}
+
+#[derive(Debug, Default)]
+struct Processor {
+    running: Option<Task>,
+    last_departure_ns: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Waits {
+    changes: Vec<(Moment, Change)>,
+    processors: Vec<Processor>,
+    /// Batches of switches come late.
+    unsorted: bool,
+}
+
+impl Waits {
+    /// Whether the trace has context switches.
+    pub fn any(&self) -> bool {
+        !self.processors.is_empty()
+    }
+
+    #[inline]
+    pub fn running(&self, cpu: u16) -> Option<Task> {
+        self.processors.get(usize::from(cpu))?.running
+    }
+
+    #[inline]
+    fn note(&mut self, at: Moment, change: Change) {
+        if at.task != Task::IDLE {
+            self.changes.push((at, change));
+        }
+    }
+
+    #[inline]
+    pub fn switch(&mut self, leaving: Moment, runnable: bool, new: Task) {
+        self.note(leaving, Change::Left { runnable });
+        self.note(Moment { task: new, ..leaving }, Change::Entered);
+        crate::slot(&mut self.processors, leaving.cpu.into()).running = Some(new);
+    }
+
+    /// A batched switch, which names only the thread that leaves.
+    pub fn departure(&mut self, at: Moment, runnable: bool) {
+        self.unsorted = true;
+        if let Some(time_ns) = crate::slot(&mut self.processors, at.cpu.into()).last_departure_ns.replace(at.time_ns) {
+            self.note(Moment { time_ns, ..at }, Change::Entered);
+        }
+        self.note(at, Change::Left { runnable });
+    }
+
+    pub fn ready(&mut self, at: Moment, logger: Option<Task>, by_interrupt: bool) {
+        let by = logger.or(self.running(at.cpu));
+        let interrupt = by_interrupt || logger == Some(Task::IDLE);
+        self.note(at, if interrupt { Change::WokenByInterrupt } else { Change::Woken { by, logged: logger.is_some() } });
+    }
+
+    pub fn ended(&mut self, at: Moment) {
+        self.note(at, Change::Ended);
+    }
+
+    pub fn lost(&mut self, at: Moment) {
+        self.changes.push((at, Change::EventsLost));
+    }
+
+    pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
+        if self.unsorted {
+            // A thread that moves leaves one processor before it enters the next.
+            self.changes.sort_by_key(|(at, change)| (at.time_ns, matches!(change, Change::Entered)));
+        }
+        for (at, change) in drain_due(&mut self.changes, context.due_ns, |(at, _)| at.time_ns) {
+            let (time_ns, tasks) = (at.time_ns, &context.tasks);
+            match (change, tasks.known_row(at.task)) {
+                (Change::EventsLost, _) => builder.abandon_waits(),
+                (_, None) => {}
+                (Change::Left { runnable }, Some(thread)) => builder.switched_out(time_ns, thread, runnable, StackId::EMPTY),
+                (Change::Entered, Some(thread)) => {
+                    let stack = context.stack(at, None, builder);
+                    builder.switched_in(time_ns, thread, Some(stack));
+                }
+                (Change::WokenByInterrupt, Some(thread)) => builder.woken(time_ns, thread, Waker::Interrupt),
+                (Change::Woken { by, logged }, Some(thread)) => {
+                    let by = by.filter(|&by| by != Task::IDLE);
+                    let foreign = by.filter(|_| logged).map(|by| Waker::Foreign { tid: tasks.tid(by) });
+                    let waker = by.and_then(|by| tasks.known_row(by)).map(Waker::Thread).or(foreign);
+                    builder.woken(time_ns, thread, waker.unwrap_or(Waker::Unknown));
+                }
+                (Change::Ended, Some(thread)) => builder.thread_ended(time_ns, thread),
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The .etl container: a chain of buffers, each with records of one processor.
+
+mod buffer;
+mod index;
+mod input;
+mod pool;
+mod reader;
+mod writer;
+pub mod xpress;
+
+pub use index::{Damage, is_etl};
+pub use input::Input;
+pub use reader::{ReadError, Reader};
+pub use writer::Writer;

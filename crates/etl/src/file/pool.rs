@@ -1,0 +1,111 @@
+//! Runs jobs on the other cores. The owner works too while it waits, so one core is enough.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+use rustc_hash::FxHashMap;
+
+/// One thread cannot consume faster than this many produce.
+const MAX_WORKERS: usize = 15;
+
+pub(super) trait Job: Send + 'static {
+    fn run(&mut self);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Ticket(u64);
+
+struct State<J> {
+    queued: VecDeque<(Ticket, J)>,
+    done: FxHashMap<Ticket, std::thread::Result<J>>,
+    sleepers: usize,
+    closed: bool,
+}
+
+struct Shared<J> {
+    state: Mutex<State<J>>,
+    changed: Condvar,
+}
+
+impl<J: Job> Shared<J> {
+    fn lock(&self) -> MutexGuard<'_, State<J>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs the job at this place in the queue, or sleeps until something changes if there is none.
+    fn step<'a>(&'a self, mut state: MutexGuard<'a, State<J>>, position: usize) -> MutexGuard<'a, State<J>> {
+        let Some((ticket, mut job)) = state.queued.remove(position) else {
+            state.sleepers += 1;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.sleepers -= 1;
+            return state;
+        };
+        drop(state);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run())).map(|()| job);
+        state = self.lock();
+        state.done.insert(ticket, outcome);
+        self.wake(&state);
+        state
+    }
+
+    fn wake(&self, state: &State<J>) {
+        if state.sleepers > 0 {
+            self.changed.notify_all();
+        }
+    }
+}
+
+pub(super) struct Pool<J: Job> {
+    shared: Arc<Shared<J>>,
+    workers: Vec<JoinHandle<()>>,
+    issued: u64,
+}
+
+impl<J: Job> Pool<J> {
+    /// With `parallel` false, each job runs when it is waited for.
+    pub fn new(parallel: bool) -> Self {
+        let state = State { queued: VecDeque::new(), done: FxHashMap::default(), sleepers: 0, closed: false };
+        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let cores = if parallel { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+        let spawn = |_| {
+            let shared = Arc::clone(&shared);
+            let work = move || {
+                let mut state = shared.lock();
+                while !state.closed {
+                    state = shared.step(state, 0);
+                }
+            };
+            std::thread::Builder::new().spawn(work).ok()
+        };
+        let workers = (0..(cores - 1).min(MAX_WORKERS)).filter_map(spawn).collect();
+        Self { shared, workers, issued: 0 }
+    }
+
+    pub fn submit(&mut self, job: J) -> Ticket {
+        self.issued += 1;
+        let mut state = self.shared.lock();
+        state.queued.push_back((Ticket(self.issued), job));
+        self.shared.wake(&state);
+        Ticket(self.issued)
+    }
+
+    pub fn wait(&self, ticket: Ticket) -> J {
+        let mut state = self.shared.lock();
+        loop {
+            if let Some(outcome) = state.done.remove(&ticket) {
+                return outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            }
+            let position = state.queued.iter().position(|(queued, _)| *queued == ticket);
+            state = self.shared.step(state, position.unwrap_or(0));
+        }
+    }
+}
+
+impl<J: Job> Drop for Pool<J> {
+    fn drop(&mut self) {
+        self.shared.lock().closed = true;
+        self.shared.changed.notify_all();
+        self.workers.drain(..).for_each(|worker| _ = worker.join());
+    }
+}

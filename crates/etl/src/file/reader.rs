@@ -1,0 +1,254 @@
+//! Streams the records of a file in time order.
+//!
+//! Each processor's buffers are in order already, so the reader holds one buffer for each processor and
+//! merges them, while other cores load and expand the next ones.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use super::buffer::{BufferHeader, FLUSHED, HEADER_LEN};
+use super::index::{self, Damage, Index, Place, is_etl};
+use super::input::Input;
+use super::pool::{Job, Pool, Ticket};
+use super::xpress;
+use crate::header::{Header, MODE_COMPRESSED};
+use crate::record::Record;
+
+/// How many bytes of buffers are loaded ahead of their use, over all processors.
+const READ_AHEAD_BYTES: usize = 2 << 20;
+/// The most that one buffer of each processor may take together.
+const MAX_OPEN_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it does not start as an .etl file does; copy or record it again")]
+    NotEtl,
+    #[error("it ends inside its .etl header; copy it again")]
+    NoHeader,
+    #[error("its buffers are compressed with {0}, which tracesift cannot expand; run `xperf -merge IN OUT` on it")]
+    Compression(&'static str),
+    #[error("it needs more than 4 GiB for one buffer of each processor, so it is damaged; copy it again")]
+    TooLarge,
+}
+
+pub struct Reader {
+    input: Arc<dyn Input>,
+    header: Header,
+    index: Index,
+}
+
+impl Reader {
+    pub fn new(input: impl Input) -> Result<Self, ReadError> {
+        let size = input.size()?;
+        let mut start = vec![0; size.min(HEADER_LEN as u64 + (1 << 16)) as usize];
+        input.read_into(0, &mut start)?;
+        let (buffer, records) = start.split_first_chunk().filter(|_| is_etl(&start)).ok_or(ReadError::NotEtl)?;
+        let buffer = BufferHeader::parse(buffer);
+        let header = Record::parse(records, 0, 0).as_ref().and_then(Header::parse).ok_or(ReadError::NoHeader)?;
+        match buffer.state & 0xFFFF {
+            _ if header.mode & MODE_COMPRESSED == 0 => {}
+            0 | FLUSHED => {}
+            2 => return Err(ReadError::Compression("LZNT1")),
+            4 => return Err(ReadError::Compression("XPRESS Huffman")),
+            _ => return Err(ReadError::Compression("an unknown method")),
+        }
+        let first = Place { offset: 0, stored: size.min(buffer.size.into()) as u32, header: buffer };
+        let index = index::build(&input, first, &header)?;
+        let largest = |places: &Vec<Place>| places.iter().map(|place| u64::from(place.header.end)).max();
+        if index.streams.iter().filter_map(largest).sum::<u64>() > MAX_OPEN_BYTES {
+            return Err(ReadError::TooLarge);
+        }
+        Ok(Self { input: Arc::new(input), header, index })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The number of buffers, and how many of them are compressed.
+    pub fn buffer_counts(&self) -> (usize, usize) {
+        let places = self.index.streams.iter().flatten();
+        (places.clone().count(), places.filter(|place| place.header.is_compressed()).count())
+    }
+
+    /// Visits every readable record, the header's first. Records of one tick go by processor, so their
+    /// order survives a rewrite of the file.
+    pub fn for_each(&self, mut visit: impl FnMut(&Record<'_>)) -> io::Result<Damage> {
+        let streams = &self.index.streams;
+        let per_stream = READ_AHEAD_BYTES / streams.len() / (self.header.buffer_size as usize).max(1 << 16);
+        let mut loader = Loader {
+            input: &self.input,
+            pool: Pool::new(self.buffer_counts().0 > 8),
+            depth: per_stream.clamp(1, 8),
+            damage: self.index.damage,
+        };
+        let mut cursors: Vec<Cursor<'_>> = streams.iter().map(|places| Cursor::new(places, &mut loader)).collect();
+        let (first, cursors) = cursors.split_first_mut().expect("the stream of the first buffer");
+        while first.next_time(&mut loader)?.is_some() {
+            visit(&first.take());
+        }
+
+        // A tournament tree of (time, cursor): the leaves are its second half, and the earliest is at 1.
+        let key = |time: Option<u64>, cursor: usize| time.map_or(u128::MAX, |time| u128::from(time) << 64 | cursor as u128);
+        let leaves = cursors.len().next_power_of_two();
+        let mut tree = vec![u128::MAX; 2 * leaves];
+        let mut enter = |cursor: usize, mut earliest: u128| {
+            let mut node = leaves + cursor;
+            while node > 1 {
+                tree[node] = earliest;
+                earliest = earliest.min(tree[node ^ 1]);
+                node /= 2;
+            }
+            earliest
+        };
+        let mut earliest = u128::MAX;
+        for (index, cursor) in cursors.iter_mut().enumerate() {
+            earliest = enter(index, key(cursor.next_time(&mut loader)?, index));
+        }
+        while let Some(cursor) = cursors.get_mut(earliest as usize) {
+            visit(&cursor.take());
+            earliest = enter(earliest as usize, key(cursor.next_time(&mut loader)?, earliest as usize));
+        }
+        Ok(loader.damage)
+    }
+}
+
+/// A record's place in its buffer.
+#[derive(Clone, Copy)]
+struct Entry {
+    time: u64,
+    start: u32,
+    len: u16,
+    kind: crate::Kind,
+}
+
+/// One buffer's records. Its memory is used again for later buffers.
+#[derive(Default)]
+struct Loaded {
+    packed: Vec<u8>,
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    cpu: u16,
+    skipped: usize,
+}
+
+impl Loaded {
+    fn load(&mut self, input: &dyn Input, place: &Place) -> io::Result<()> {
+        let header = &place.header;
+        let (stored, expected) = (place.stored as usize - HEADER_LEN, header.end as usize - HEADER_LEN);
+        let read = |into: &mut Vec<u8>, length: usize| {
+            input.read_into(place.offset + HEADER_LEN as u64, &mut with_room(into, length)[..length])
+        };
+        let length = if header.is_compressed() {
+            read(&mut self.packed, stored)?;
+            let expanded = xpress::expand(&self.packed[..stored], with_room(&mut self.bytes, expected), expected);
+            // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
+            expanded.filter(|&length| length == expected || place.stored < header.size).unwrap_or(0)
+        } else {
+            read(&mut self.bytes, stored.min(expected))?;
+            stored.min(expected)
+        };
+
+        self.cpu = header.cpu;
+        self.entries.clear();
+        let (bytes, mut start, mut time) = (&self.bytes[..length], 0, 0);
+        while let Some(record) = bytes.get(start..).and_then(|rest| Record::parse(rest, header.cpu, time)) {
+            time = record.time;
+            self.entries.push(Entry { time, start: start as u32, len: record.bytes.len() as u16, kind: record.kind });
+            start += record.padded_len();
+        }
+        let only_filler = length == expected && bytes.iter().skip(start).all(|&byte| byte == 0xFF);
+        self.skipped = if only_filler { 0 } else { expected.saturating_sub(start) };
+        Ok(())
+    }
+}
+
+/// At least `length` bytes, and the slack that expanding needs.
+fn with_room(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    if bytes.len() < length + xpress::SLACK {
+        *bytes = vec![0; (length + xpress::SLACK).next_multiple_of(4096)];
+    }
+    bytes
+}
+
+struct Load {
+    input: Arc<dyn Input>,
+    place: Place,
+    buffer: Loaded,
+    outcome: io::Result<()>,
+}
+
+impl Job for Load {
+    fn run(&mut self) {
+        self.outcome = self.buffer.load(&*self.input, &self.place);
+    }
+}
+
+struct Loader<'a> {
+    input: &'a Arc<dyn Input>,
+    pool: Pool<Load>,
+    depth: usize,
+    damage: Damage,
+}
+
+/// The position in one processor's buffers.
+struct Cursor<'a> {
+    unrequested: std::slice::Iter<'a, Place>,
+    requested: VecDeque<Ticket>,
+    current: Loaded,
+    position: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(places: &'a [Place], loader: &mut Loader<'_>) -> Self {
+        let mut cursor = Self { unrequested: places.iter(), requested: VecDeque::new(), current: Loaded::default(), position: 0 };
+        cursor.request(loader);
+        cursor
+    }
+
+    /// Asks for another buffer, in the memory of the current one.
+    fn request(&mut self, loader: &mut Loader<'_>) {
+        let buffer = std::mem::take(&mut self.current);
+        if let Some(&place) = self.unrequested.next() {
+            let load = Load { input: Arc::clone(loader.input), place, buffer, outcome: Ok(()) };
+            self.requested.push_back(loader.pool.submit(load));
+        }
+    }
+
+    #[inline]
+    fn next_time(&mut self, loader: &mut Loader<'_>) -> io::Result<Option<u64>> {
+        match self.current.entries.get(self.position) {
+            Some(entry) => Ok(Some(entry.time)),
+            None => self.next_buffer(loader),
+        }
+    }
+
+    #[cold]
+    fn next_buffer(&mut self, loader: &mut Loader<'_>) -> io::Result<Option<u64>> {
+        loop {
+            while self.requested.len() <= loader.depth && self.unrequested.len() > 0 {
+                self.request(loader);
+            }
+            let Some(ticket) = self.requested.pop_front() else { return Ok(None) };
+            let load = loader.pool.wait(ticket);
+            load.outcome?;
+            (self.current, self.position) = (load.buffer, 0);
+            if self.current.skipped > 0 {
+                loader.damage.skip(self.current.skipped as u64);
+            }
+            if let Some(entry) = self.current.entries.first() {
+                return Ok(Some(entry.time));
+            }
+        }
+    }
+
+    #[inline]
+    fn take(&mut self) -> Record<'_> {
+        let Entry { time, start, len, kind } = self.current.entries[self.position];
+        self.position += 1;
+        Record { bytes: &self.current.bytes[start as usize..][..len.into()], time, cpu: self.current.cpu, kind }
+    }
+}
