@@ -67,10 +67,18 @@ impl Composer {
             return self.with_event_header(origin, header, items, payload);
         }
         let Some(group) = system::group_of(provider) else {
-            return self.classic(origin, Descriptor { provider, id: opcode.into(), version, level, keywords: 0 }, payload);
+            return self.classic(
+                origin,
+                Descriptor { provider, id: opcode.into(), version, level, keywords: 0 },
+                payload,
+            );
         };
         // Files keep an image load in the process group, though consumers get it under the image GUID.
-        let hook = if (group, opcode) == (0x14, 10) { hook::IMAGE_LOAD } else { u16::from_be_bytes([group, opcode]) };
+        let hook = if (group, opcode) == (0x14, 10) {
+            hook::IMAGE_LOAD
+        } else {
+            u16::from_be_bytes([group, opcode])
+        };
         let counters = items.into_iter().find(|&(kind, _)| kind == item::COUNTERS).map(|(_, data)| data);
         self.counted(origin, hook, version, counters.unwrap_or_default().as_chunks().0, payload)
     }
@@ -81,7 +89,14 @@ impl Composer {
     }
 
     /// A kernel record with the values of up to seven CPU counters.
-    pub fn counted(&mut self, origin: Origin, hook: u16, version: u8, counters: &[[u8; 8]], payload: &[u8]) -> Option<Record<'_>> {
+    pub fn counted(
+        &mut self,
+        origin: Origin,
+        hook: u16,
+        version: u8,
+        counters: &[[u8; 8]],
+        payload: &[u8],
+    ) -> Option<Record<'_>> {
         let counters = &counters[..counters.len().min(7)];
         let anonymous = (origin.pid, origin.tid) == (NO_ID, NO_ID);
         let kind = if anonymous { origin.pick(0x10, 0x11) } else { origin.pick(0x01, 0x02) };
@@ -108,7 +123,13 @@ impl Composer {
     }
 
     /// A record of a manifest or TraceLogging provider.
-    pub fn event(&mut self, origin: Origin, descriptor: Descriptor, items: &[(u16, &[u8])], payload: &[u8]) -> Option<Record<'_>> {
+    pub fn event(
+        &mut self,
+        origin: Origin,
+        descriptor: Descriptor,
+        items: &[(u16, &[u8])],
+        payload: &[u8],
+    ) -> Option<Record<'_>> {
         let mut header = [0; 80];
         header[24..40].copy_from_slice(&descriptor.provider.0);
         header[40..42].copy_from_slice(&descriptor.id.to_le_bytes());
@@ -118,19 +139,37 @@ impl Composer {
     }
 
     /// The ImageID record that goes before an image's record. `origin` is that record's, with the image's pid.
-    pub fn image_id(&mut self, origin: Origin, base: u64, size: u32, link_time: u32, name: &str) -> Option<Record<'_>> {
+    pub fn image_id(
+        &mut self,
+        origin: Origin,
+        base: u64,
+        size: u32,
+        link_time: u32,
+        name: &str,
+    ) -> Option<Record<'_>> {
         let place = origin.pointer(origin.pointer(Payload::default(), base), size.into());
         self.identity(origin, 0, place.u32(origin.pid).u32(link_time).wide(name))
     }
 
     /// The record that names an image's PDB. It follows [`Composer::image_id`].
-    pub fn pdb_id(&mut self, origin: Origin, base: u64, guid: Guid, age: u32, path: &str) -> Option<Record<'_>> {
+    pub fn pdb_id(
+        &mut self,
+        origin: Origin,
+        base: u64,
+        guid: Guid,
+        age: u32,
+        path: &str,
+    ) -> Option<Record<'_>> {
         let place = origin.pointer(Payload::default(), base).u32(origin.pid);
         self.identity(origin, 36, place.bytes(&guid.0).u32(age).narrow(path))
     }
 
     fn identity(&mut self, origin: Origin, id: u16, payload: Payload) -> Option<Record<'_>> {
-        self.classic(origin, Descriptor { provider: IMAGE_ID, id, version: 2, ..Descriptor::default() }, &payload.0)
+        self.classic(
+            origin,
+            Descriptor { provider: IMAGE_ID, id, version: 2, ..Descriptor::default() },
+            &payload.0,
+        )
     }
 
     fn with_event_header<'i>(

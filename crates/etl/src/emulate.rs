@@ -28,7 +28,9 @@ pub enum EmulateError {
     Io(#[from] io::Error),
     #[error("it has no process {0}; `tracesift info` lists those that it has")]
     NoProcess(String),
-    #[error("it names no provider `{0}`; give the provider's GUID, or `*{0}` for an EventSource or TraceLogging name")]
+    #[error(
+        "it names no provider `{0}`; give the provider's GUID, or `*{0}` for an EventSource or TraceLogging name"
+    )]
     NoProvider(String),
     #[error("`{0}` is an event source of Linux, which an .etl cannot hold; leave it out")]
     LinuxSource(String),
@@ -61,7 +63,8 @@ impl Emulation {
         if let Some(linux) = providers.iter().find(|provider| provider.source.is_linux()) {
             return Err(EmulateError::LinuxSource(linux.source.to_string()));
         }
-        let by_name: Vec<_> = providers.into_iter().filter(|provider| provider.source.guid().is_none()).collect();
+        let by_name: Vec<_> =
+            providers.into_iter().filter(|provider| provider.source.guid().is_none()).collect();
         let (mut survey, mut schemas) = (Survey::default(), Schemas::default());
         let (mut loggers, mut last_tick) = (FxHashSet::default(), 0);
         reader.for_each(|record| {
@@ -84,7 +87,8 @@ impl Emulation {
         let mut warnings = Vec::new();
         for provider in by_name {
             let Source::Registered(name) = &provider.source else { continue };
-            let hashed = Some(Guid::of_name(name)).filter(|guid| loggers.iter().any(|(_, seen)| seen == guid));
+            let hashed =
+                Some(Guid::of_name(name)).filter(|guid| loggers.iter().any(|(_, seen)| seen == guid));
             match schemas.provider_named(name).or(hashed) {
                 Some(guid) => selection.providers.push((guid, provider)),
                 None if provider.strict => return Err(EmulateError::NoProvider(name.clone())),
@@ -97,7 +101,11 @@ impl Emulation {
             if targets.iter().all(|target| target.0 != pid) {
                 // A trace of providers alone lists no processes.
                 let logged = loggers.iter().any(|&(seen, _)| seen == pid);
-                targets.push(logged.then(|| (pid, String::new())).ok_or(EmulateError::NoProcess(format!("with pid {pid}")))?);
+                targets.push(
+                    logged
+                        .then(|| (pid, String::new()))
+                        .ok_or(EmulateError::NoProcess(format!("with pid {pid}")))?,
+                );
             }
         }
         if targets.is_empty() && !request.names.is_empty() {
@@ -142,7 +150,10 @@ impl Emulation {
         })?;
         self.warnings.extend(damage.describe());
         let lost_events = self.reader.header().events_lost.into();
-        Ok((Summary { records_read, records_kept, samples_kept, lost_events, warnings: self.warnings }, damage))
+        Ok((
+            Summary { records_read, records_kept, samples_kept, lost_events, warnings: self.warnings },
+            damage,
+        ))
     }
 }
 
@@ -153,7 +164,10 @@ impl Request {
         }
         let mut targets = Targets::new(self.children);
         self.pids.iter().for_each(|&pid| targets.add_pid(pid));
-        self.names.iter().flat_map(|name| [name.clone(), format!("{name}.exe")]).for_each(|name| targets.add_name(&name));
+        self.names
+            .iter()
+            .flat_map(|name| [name.clone(), format!("{name}.exe")])
+            .for_each(|name| targets.add_name(&name));
         targets
     }
 }

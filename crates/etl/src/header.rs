@@ -77,8 +77,10 @@ impl Header {
         let format = if self.mode & MODE_COMPRESSED != 0 { [2, 0] } else { [1, 5] };
         let mut time_zone = self.time_zone.clone();
         time_zone.resize(TIME_ZONE_LEN, 0);
-        let payload = Payload::default().u32(self.buffer_size).bytes(&[self.os_major, self.os_minor]).bytes(&format);
-        let payload = payload.u32(self.os_build).u32(self.processors).u64(self.end_time).u32(self.timer_resolution);
+        let payload =
+            Payload::default().u32(self.buffer_size).bytes(&[self.os_major, self.os_minor]).bytes(&format);
+        let payload =
+            payload.u32(self.os_build).u32(self.processors).u64(self.end_time).u32(self.timer_resolution);
         let payload = payload.u32(0).u32(self.mode).u32(self.buffers_written).u32(1).u32(self.pointer_size);
         let payload = payload.u32(self.events_lost).u32(self.cpu_mhz).zeros(2 * self.own_pointer_size());
         let payload = payload.bytes(&time_zone).zeros(4).u64(self.boot_time).u64(self.perf_frequency);

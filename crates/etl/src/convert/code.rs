@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
-use tracesift_trace::{Builder, Frame, FrameId, Id, Location, Module, ModuleId, ModuleIdentity, ModuleKind, ProcessId, StringId};
+use tracesift_trace::{
+    Builder, Frame, FrameId, Id, Location, Module, ModuleId, ModuleIdentity, ModuleKind, ProcessId, StringId,
+};
 
 use super::paths::Paths;
 use super::regions::{Regions, Window};
@@ -90,7 +92,9 @@ impl Code {
     pub fn identity(&mut self, time_ns: u64, pid: u32, base: u64, id: ImageId<'_>, builder: &mut Builder) {
         let identity = match id {
             ImageId::File { size, link_time } => Identity { link_time, size, pdb: None },
-            ImageId::Pdb { guid, age, path } => Identity { pdb: Some((guid, age, store(&mut self.texts, path))), ..Identity::default() },
+            ImageId::Pdb { guid, age, path } => {
+                Identity { pdb: Some((guid, age, store(&mut self.texts, path))), ..Identity::default() }
+            }
             ImageId::Other => return,
         };
         let space = crate::slot(&mut self.spaces, space_index((pid != 0).then(|| builder.process(pid))));
@@ -104,7 +108,9 @@ impl Code {
     pub fn method(&mut self, time_ns: u64, process: ProcessId, phase: Phase, method: &Method<'_>) {
         if !method.is_helper {
             let methods = &mut crate::slot(&mut self.spaces, space_index(Some(process))).methods;
-            methods.observe(time_ns, phase, method.start, method.size.into(), || store(&mut self.texts, method.names));
+            methods.observe(time_ns, phase, method.start, method.size.into(), || {
+                store(&mut self.texts, method.names)
+            });
         }
     }
 
@@ -115,21 +121,41 @@ impl Code {
     }
 
     /// The frame at an address, and the times for which that is the answer.
-    pub fn frame(&mut self, process: ProcessId, address: u64, time_ns: u64, builder: &mut Builder) -> (FrameId, Window) {
+    pub fn frame(
+        &mut self,
+        process: ProcessId,
+        address: u64,
+        time_ns: u64,
+        builder: &mut Builder,
+    ) -> (FrameId, Window) {
         let mut window = Window::ALWAYS;
         let in_image = [Some(process), None].into_iter().find_map(|owner| {
-            let region = crate::slot(&mut self.spaces, space_index(owner)).images.find(address, time_ns, false, &mut window)?;
+            let region = crate::slot(&mut self.spaces, space_index(owner)).images.find(
+                address,
+                time_ns,
+                false,
+                &mut window,
+            )?;
             let image = &mut region.content;
-            let module = image.module.unwrap_or_else(|| builder.module(image.describe(owner.is_none(), &self.texts, &self.paths)));
+            let module = image
+                .module
+                .unwrap_or_else(|| builder.module(image.describe(owner.is_none(), &self.texts, &self.paths)));
             Some(Frame { module: *image.module.insert(module), address: address - region.start })
         });
         // At shutdown the runtime reports its methods as unloaded while they still run.
-        let method = self.spaces[space_index(Some(process))].methods.find(address, time_ns, true, &mut window);
+        let method =
+            self.spaces[space_index(Some(process))].methods.find(address, time_ns, true, &mut window);
         let Some(names) = method.map(|region| region.content.clone()) else {
-            return (builder.trace.frames.intern(in_image.unwrap_or(Frame { module: ModuleId::UNKNOWN, address })), window);
+            return (
+                builder.trace.frames.intern(in_image.unwrap_or(Frame { module: ModuleId::UNKNOWN, address })),
+                window,
+            );
         };
         // A precompiled method lies in an image. Any other is one frame, told apart by where its names are.
-        let jit = || Frame { module: builder.module(Module::new(ModuleKind::Jit, b"[jit]")), address: names.start as u64 };
+        let jit = || Frame {
+            module: builder.module(Module::new(ModuleKind::Jit, b"[jit]")),
+            address: names.start as u64,
+        };
         let place = in_image.unwrap_or_else(jit);
         let trace = &mut builder.trace;
         let frame = trace.frames.intern(place);
@@ -149,7 +175,14 @@ impl Image {
         Module {
             kind: ModuleKind::Pe,
             path: paths.for_users(Wide(&texts[self.path.clone()]).text()),
-            identity: ModuleIdentity::Pe { link_time, image_size, checksum: self.checksum, pdb_guid, pdb_age, pdb_path },
+            identity: ModuleIdentity::Pe {
+                link_time,
+                image_size,
+                checksum: self.checksum,
+                pdb_guid,
+                pdb_age,
+                pdb_path,
+            },
             kernel,
             ..Module::default()
         }

@@ -17,7 +17,9 @@ const RAW_FIELD: &str = "data";
 pub(super) fn is_activity(decoded: &Decoded<'_>) -> bool {
     let happened = |phase| matches!(phase, Phase::Start | Phase::End);
     match *decoded {
-        Decoded::Provider(descriptor) => descriptor.provider != known::DOTNET_RUNDOWN && descriptor.id != MANIFEST_EVENT,
+        Decoded::Provider(descriptor) => {
+            descriptor.provider != known::DOTNET_RUNDOWN && descriptor.id != MANIFEST_EVENT
+        }
         Decoded::Image(image) => happened(image.phase),
         Decoded::Io(_) => true,
         Decoded::Other(owner) => owner != Owner::Machine,
@@ -68,9 +70,9 @@ impl EventQueue {
         for (((at, own_stack), record), number) in due.zip(self.records.iter()).zip(numbers) {
             let schema = &schemas[number as usize];
             let rest = schema.layout.read(record.payload(), &mut values);
-            let kind = *kinds
-                .entry((number, values.len(), rest.is_empty()))
-                .or_insert_with(|| builder.trace.event_types.intern(event_type(schema, values.len(), !rest.is_empty())));
+            let kind = *kinds.entry((number, values.len(), rest.is_empty())).or_insert_with(|| {
+                builder.trace.event_types.intern(event_type(schema, values.len(), !rest.is_empty()))
+            });
             values.extend((!rest.is_empty()).then(|| Value::Bytes(rest.into())));
             let halves = own_stack.unwrap_or_else(|| context.walks.of(at));
             let stack = context.stack_of(halves, at, None, builder);
@@ -87,7 +89,11 @@ fn event_type(schema: &Schema, field_count: usize, has_rest: bool) -> EventType 
     let names = schema.layout.field_names().take(field_count).chain(has_rest.then_some(RAW_FIELD));
     EventType {
         provider: schema.provider.clone(),
-        provider_guid: if schema.provider_guid == Guid::default() { String::new() } else { schema.provider_guid.to_string() },
+        provider_guid: if schema.provider_guid == Guid::default() {
+            String::new()
+        } else {
+            schema.provider_guid.to_string()
+        },
         name: schema.layout.name.clone(),
         fields: names.map(str::to_owned).collect(),
     }

@@ -44,7 +44,9 @@ impl Files {
                     *name = known(record.path());
                 }
             }
-            NamePhase::Ends => _ = self.by_key.remove(&record.key).map(|name| name.set(record.path().0.into())),
+            NamePhase::Ends => {
+                _ = self.by_key.remove(&record.key).map(|name| name.set(record.path().0.into()))
+            }
         }
     }
 
@@ -66,7 +68,8 @@ impl Files {
             IoKind::HardFault => return,
         };
         let by_key = (io.key != 0).then(|| &*self.by_key.entry(io.key).or_default());
-        let name = by_key.filter(|name| name.get().is_some()).or(self.by_object.get(&io.object)).or(by_key).cloned();
+        let name =
+            by_key.filter(|name| name.get().is_some()).or(self.by_object.get(&io.object)).or(by_key).cloned();
         if io.kind == IoKind::Close {
             self.by_object.remove(&io.object);
         }
@@ -91,7 +94,10 @@ impl Files {
         let due_ns = context.due_ns;
         let nameless = |name: &Name| name.get().is_none();
         // An operation on a file with no name yet waits for the closing rundown.
-        let due = |operation: &mut Operation| due_ns == u64::MAX || operation.at.time_ns < due_ns && !operation.name.as_ref().is_some_and(nameless);
+        let due = |operation: &mut Operation| {
+            due_ns == u64::MAX
+                || operation.at.time_ns < due_ns && !operation.name.as_ref().is_some_and(nameless)
+        };
         let mut paths: FxHashMap<Box<[u8]>, StringId> = FxHashMap::default();
         for Operation { at, duration_ns, bytes, kind, name } in self.done.extract_if(.., due) {
             let path = name.as_deref().and_then(OnceLock::get).map_or(StringId::EMPTY, |raw| {
@@ -101,7 +107,14 @@ impl Files {
                 })
             });
             let thread = context.tasks.row(at.task, builder).0;
-            builder.trace.file_io.push(FileIo { time_ns: at.time_ns, duration_ns, bytes, thread, path, operation: kind });
+            builder.trace.file_io.push(FileIo {
+                time_ns: at.time_ns,
+                duration_ns,
+                bytes,
+                thread,
+                path,
+                operation: kind,
+            });
         }
     }
 }

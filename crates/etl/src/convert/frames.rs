@@ -65,7 +65,13 @@ impl Frames {
     }
 
     #[inline]
-    pub fn resolve(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> StackId {
+    pub fn resolve(
+        &mut self,
+        stack: Unresolved,
+        time_ns: u64,
+        walks: &Walks,
+        builder: &mut Builder,
+    ) -> StackId {
         let stack = settled(stack, walks);
         let resolved = self.cached(stack, time_ns, walks, builder);
         if !(self.provisional && (resolved.has_unknown || resolved.has_promise)) {
@@ -74,7 +80,8 @@ impl Frames {
         *self.reserved.entry((stack, resolved.stack)).or_insert_with(|| {
             let id = builder.trace.stacks.reserve();
             builder.trace.stacks.complete(id, resolved.stack);
-            let list = if resolved.has_promise { &mut self.awaiting_halves } else { &mut self.awaiting_names };
+            let list =
+                if resolved.has_promise { &mut self.awaiting_halves } else { &mut self.awaiting_names };
             list.push(Reservation { id, stack, time_ns });
             id
         })
@@ -128,8 +135,15 @@ impl Frames {
         let kernel_only = KERNEL_PIDS.contains(&pid);
         let at_limit = |frames: crate::decode::Addresses<'_>| frames.len() == MAX_FRAMES;
         let cut = match (kernel_frames, user_frames) {
-            (_, Some(frames)) => at_limit(frames) || { frames }.next_back().and_then(|root| self.code.is_entry_point(process, root)) == Some(false),
-            (Some(frames), None) => at_limit(frames) || !kernel_only && self.code.is_entry_point(process, 0).is_some(),
+            (_, Some(frames)) => {
+                at_limit(frames) || { frames }
+                    .next_back()
+                    .and_then(|root| self.code.is_entry_point(process, root))
+                    == Some(false)
+            }
+            (Some(frames), None) => {
+                at_limit(frames) || !kernel_only && self.code.is_entry_point(process, 0).is_some()
+            }
             // Tools turn the idle thread's stacks off, and nothing is missing there.
             (None, None) => pid != 0 && (address.is_some() || kernel.or(user).is_some()),
         };
@@ -137,12 +151,17 @@ impl Frames {
             stack: if cut { StackId::TRUNCATED } else { StackId::EMPTY },
             window: Window::ALWAYS,
             has_unknown: false,
-            has_promise: kernel.is_some() && kernel_frames.is_none() || user.is_some() && user_frames.is_none() && !kernel_only,
+            has_promise: kernel.is_some() && kernel_frames.is_none()
+                || user.is_some() && user_frames.is_none() && !kernel_only,
         };
         for half in [user, kernel].into_iter().flatten() {
             let below = self.half_below(resolved.stack, half, process, time_ns, walks, builder);
             resolved.window.narrow(below.window);
-            resolved = Resolved { stack: below.stack, has_unknown: resolved.has_unknown || below.has_unknown, ..resolved };
+            resolved = Resolved {
+                stack: below.stack,
+                has_unknown: resolved.has_unknown || below.has_unknown,
+                ..resolved
+            };
         }
         let innermost = kernel_frames.or(user_frames).and_then(|mut frames| frames.next());
         if let Some(address) = address.filter(|&address| Some(address) != innermost) {
@@ -151,11 +170,22 @@ impl Frames {
         resolved
     }
 
-    fn half_below(&mut self, parent: StackId, half: Half, process: ProcessId, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
-        if let Some(&known) = self.halves.get(&(process, parent, half)).filter(|known| known.window.holds(time_ns)) {
+    fn half_below(
+        &mut self,
+        parent: StackId,
+        half: Half,
+        process: ProcessId,
+        time_ns: u64,
+        walks: &Walks,
+        builder: &mut Builder,
+    ) -> Resolved {
+        if let Some(&known) =
+            self.halves.get(&(process, parent, half)).filter(|known| known.window.holds(time_ns))
+        {
             return known;
         }
-        let mut resolved = Resolved { stack: parent, window: Window::ALWAYS, has_unknown: false, has_promise: false };
+        let mut resolved =
+            Resolved { stack: parent, window: Window::ALWAYS, has_unknown: false, has_promise: false };
         let Some(frames) = walks.addresses(half) else { return resolved };
         for (depth, address) in frames.enumerate().rev() {
             // A return address lies after its call, which may be the last instruction of a function.
@@ -166,7 +196,14 @@ impl Frames {
     }
 
     #[inline]
-    fn call(&mut self, caller: &mut Resolved, process: ProcessId, address: u64, time_ns: u64, builder: &mut Builder) {
+    fn call(
+        &mut self,
+        caller: &mut Resolved,
+        process: ProcessId,
+        address: u64,
+        time_ns: u64,
+        builder: &mut Builder,
+    ) {
         let known = self.frames.get(&(process, address)).filter(|(_, window)| window.holds(time_ns)).copied();
         let (frame, window) = known.unwrap_or_else(|| {
             let frames_before = builder.trace.frames.len();

@@ -84,7 +84,13 @@ impl Context {
     }
 
     #[inline]
-    fn stack_of(&mut self, halves: walks::Halves, at: Moment, address: Option<u64>, builder: &mut Builder) -> StackId {
+    fn stack_of(
+        &mut self,
+        halves: walks::Halves,
+        at: Moment,
+        address: Option<u64>,
+        builder: &mut Builder,
+    ) -> StackId {
         let process = self.tasks.row(at.task, builder).1;
         let stack = frames::Unresolved { process, halves, address };
         self.frames.resolve(stack, at.time_ns, &self.walks, builder)
@@ -122,9 +128,14 @@ impl Converter {
         let Context { tasks, walks, .. } = &mut self.context;
         let at = |task| Moment { time_ns, task, cpu: record.cpu };
         match decode(record) {
-            Decoded::Sample { address, tid, source } => self.samples.push(at(tasks.task(tid)), address, source),
+            Decoded::Sample { address, tid, source } => {
+                self.samples.push(at(tasks.task(tid)), address, source)
+            }
             Decoded::Walk(walk) => {
-                walks.add(Moment { time_ns: self.clock.ns(walk.event_time), ..at(tasks.task(walk.tid)) }, walk.halves());
+                walks.add(
+                    Moment { time_ns: self.clock.ns(walk.event_time), ..at(tasks.task(walk.tid)) },
+                    walk.halves(),
+                );
             }
             Decoded::StackDefinition { key, frames } => walks.define(key, frames),
             Decoded::Switch(switch) => {
@@ -154,16 +165,22 @@ impl Converter {
         let at = |task| Moment { time_ns, task, cpu: record.cpu };
         match decoded {
             Decoded::Process(process) => tasks.process(time_ns, &process, builder),
-            Decoded::Thread(thread) => tasks.thread(time_ns, &thread, builder, |ended| self.waits.ended(at(ended))),
+            Decoded::Thread(thread) => {
+                tasks.thread(time_ns, &thread, builder, |ended| self.waits.ended(at(ended)))
+            }
             Decoded::ThreadName { pid, tid, name } => tasks.name(pid, tid, &name.text(), builder),
             Decoded::Image(image) => frames.code().image(time_ns, &image, builder),
             Decoded::ImageId { pid, base, id } => frames.code().identity(time_ns, pid, base, id, builder),
             Decoded::Volume { device, drive } => frames.code().paths.add_volume(device.text(), drive.text()),
             Decoded::WindowsFolder(folder) => frames.code().paths.set_windows_folder(&folder.text()),
-            Decoded::Interval { source, interval, name } => self.samples.set_interval(time_ns, source, interval, name.text()),
+            Decoded::Interval { source, interval, name } => {
+                self.samples.set_interval(time_ns, source, interval, name.text())
+            }
             Decoded::CounterNames(names) => self.samples.name_gathered(names),
             Decoded::Io(io) => self.files.begin(at(tasks.task(io.tid)), &io, &self.clock),
-            Decoded::IoEnd { irp, bytes, failed } => self.files.end(time_ns, irp, if failed { 0 } else { bytes }),
+            Decoded::IoEnd { irp, bytes, failed } => {
+                self.files.end(time_ns, irp, if failed { 0 } else { bytes })
+            }
             Decoded::FileName(name) => self.files.name(&name),
             Decoded::Loss => {
                 self.loss_notices += 1;
@@ -184,7 +201,13 @@ impl Converter {
         }
     }
 
-    fn queue_event(&mut self, decoded: Decoded<'_>, record: &Record<'_>, time_ns: u64, builder: &mut Builder) {
+    fn queue_event(
+        &mut self,
+        decoded: Decoded<'_>,
+        record: &Record<'_>,
+        time_ns: u64,
+        builder: &mut Builder,
+    ) {
         self.events.schemas.observe(record);
         if self.wanted == Events::Recorded && !events::is_activity(&decoded) {
             return;
@@ -194,7 +217,9 @@ impl Converter {
         let task = match decoded {
             Decoded::Io(io) => tasks.task(io.tid),
             Decoded::Other(Owner::Thread(tid)) => tasks.task(tid),
-            Decoded::Other(Owner::Running) => self.waits.running(record.cpu).unwrap_or_else(|| tasks.task(NO_ID)),
+            Decoded::Other(Owner::Running) => {
+                self.waits.running(record.cpu).unwrap_or_else(|| tasks.task(NO_ID))
+            }
             Decoded::Thread(thread) if thread.pid != pid => tasks.task(thread.tid),
             Decoded::Process(crate::decode::Process { pid: owner, .. })
             | Decoded::Image(crate::decode::Image { pid: owner, .. })
@@ -209,7 +234,10 @@ impl Converter {
         if let Decoded::Provider(descriptor) = decoded
             && ClrEvent::of(&descriptor) == Some(ClrEvent::Stack)
         {
-            self.events.attach_clr_stack(task, Addresses::of_clr_event(record.payload()).map(|frames| walks.whole(frames)));
+            self.events.attach_clr_stack(
+                task,
+                Addresses::of_clr_event(record.payload()).map(|frames| walks.whole(frames)),
+            );
         }
         self.events.push(at, record, Addresses::attached(record).map(|frames| walks.whole(frames)));
     }
@@ -226,7 +254,8 @@ impl Converter {
         self.files.close();
         self.resolve_before(u64::MAX, builder);
         // A rundown can follow the last switch by seconds, in which no thread is known to wait.
-        let switches_end_ns = header.duration_ns().filter(|&end_ns| end_ns < self.now_ns.saturating_add(LAG_NS));
+        let switches_end_ns =
+            header.duration_ns().filter(|&end_ns| end_ns < self.now_ns.saturating_add(LAG_NS));
         builder.close(switches_end_ns.filter(|_| self.waits.any()).unwrap_or(self.now_ns));
         let trace = &mut builder.trace;
         trace.info.duration_ns = trace.info.duration_ns.max(self.now_ns);
@@ -235,7 +264,10 @@ impl Converter {
             trace.losses.push(Loss { start_ns: 0, end_ns: self.now_ns, count });
         }
         if header.buffers_lost > 0 {
-            let text = format!("{} whole buffers of events were lost, which the count of lost events leaves out.", header.buffers_lost);
+            let text = format!(
+                "{} whole buffers of events were lost, which the count of lost events leaves out.",
+                header.buffers_lost
+            );
             trace.info.notice(text, "Record fewer events, or with more buffers.");
         }
     }
@@ -276,6 +308,10 @@ fn describe_machine(record: &Record<'_>, builder: &mut Builder) {
 
 /// Takes the leading rows that are due out of a queue.
 fn drain_due<T>(rows: &mut Vec<T>, due_ns: u64, time_ns: impl Fn(&T) -> u64) -> std::vec::Drain<'_, T> {
-    let count = if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(|row| time_ns(row) < due_ns).count() };
+    let count = if due_ns == u64::MAX {
+        rows.len()
+    } else {
+        rows.iter().take_while(|row| time_ns(row) < due_ns).count()
+    };
     rows.drain(..count)
 }

@@ -6,7 +6,11 @@ pub(super) struct Paths(Vec<(String, String)>);
 
 impl Default for Paths {
     fn default() -> Self {
-        Self([(r"\??\", ""), (r"\Device\Mup\", r"\\")].map(|(device, drive)| (device.to_owned(), drive.to_owned())).into())
+        Self(
+            [(r"\??\", ""), (r"\Device\Mup\", r"\\")]
+                .map(|(device, drive)| (device.to_owned(), drive.to_owned()))
+                .into(),
+        )
     }
 }
 

@@ -59,16 +59,26 @@ impl<T> Default for Regions<T> {
 
 impl<T> Regions<T> {
     /// Takes a load, an unload or a listing. What was not seen to load has been there all along.
-    pub fn observe(&mut self, time_ns: u64, phase: Phase, start: u64, size: u64, content: impl FnOnce() -> T) -> &mut T {
+    pub fn observe(
+        &mut self,
+        time_ns: u64,
+        phase: Phase,
+        start: u64,
+        size: u64,
+        content: impl FnOnce() -> T,
+    ) -> &mut T {
         let end = start.saturating_add(size);
         let known = self.newest.get(&start).map(|&index| index as usize);
-        let index = known.filter(|&index| phase != Phase::Start && self.rows[index].until_ns.is_none()).unwrap_or_else(|| {
-            let vacant_since_ns = known.map_or(0, |index| *self.rows[index].until_ns.get_or_insert(time_ns));
-            let from_ns = if phase == Phase::Start { time_ns } else { vacant_since_ns };
-            self.newest.insert(start, self.rows.len() as u32);
-            self.rows.push(Region { start, end, from_ns, until_ns: None, content: content() });
-            self.rows.len() - 1
-        });
+        let index = known
+            .filter(|&index| phase != Phase::Start && self.rows[index].until_ns.is_none())
+            .unwrap_or_else(|| {
+                let vacant_since_ns =
+                    known.map_or(0, |index| *self.rows[index].until_ns.get_or_insert(time_ns));
+                let from_ns = if phase == Phase::Start { time_ns } else { vacant_since_ns };
+                self.newest.insert(start, self.rows.len() as u32);
+                self.rows.push(Region { start, end, from_ns, until_ns: None, content: content() });
+                self.rows.len() - 1
+            });
         if phase == Phase::End {
             self.rows[index].until_ns = Some(time_ns);
         }
@@ -80,7 +90,13 @@ impl<T> Regions<T> {
     }
 
     /// The newest region that held `address` at that time. With `lingering`, unloading does not end one.
-    pub fn find(&mut self, address: u64, time_ns: u64, lingering: bool, window: &mut Window) -> Option<&mut Region<T>> {
+    pub fn find(
+        &mut self,
+        address: u64,
+        time_ns: u64,
+        lingering: bool,
+        window: &mut Window,
+    ) -> Option<&mut Region<T>> {
         if self.sorted.len() < self.rows.len() {
             self.sort();
         }

@@ -66,11 +66,13 @@ impl Samples {
     }
 
     fn source(&mut self, source: u16) -> Option<&mut Source> {
-        (self.sources.len() < MAX_SOURCES || self.sources.contains_key(&source)).then(|| self.sources.entry(source).or_default())
+        (self.sources.len() < MAX_SOURCES || self.sources.contains_key(&source))
+            .then(|| self.sources.entry(source).or_default())
     }
 
     pub fn name_gathered(&mut self, mut names: Fields<'_>) {
-        self.gathered_names = std::iter::from_fn(|| (!names.rest.is_empty()).then(|| names.wide().text())).take(8).collect();
+        self.gathered_names =
+            std::iter::from_fn(|| (!names.rest.is_empty()).then(|| names.wide().text())).take(8).collect();
     }
 
     /// Takes the counters at a switch. Their growth is the leaving thread's if it `ran_throughout`.
@@ -83,8 +85,13 @@ impl Samples {
         let values = counters.iter().map(|&value| u64::from_le_bytes(value));
         if ran_throughout {
             // A hardware counter has 48 bits.
-            let growth = values.clone().zip(&*readings).map(|(now, before)| now.checked_sub(*before).filter(|growth| growth >> 48 == 0));
-            self.gathered.extend(growth.zip(0..).filter_map(|(growth, counter)| Some(Row::new(leaving, counter, growth?))));
+            let growth = values
+                .clone()
+                .zip(&*readings)
+                .map(|(now, before)| now.checked_sub(*before).filter(|growth| growth >> 48 == 0));
+            self.gathered.extend(
+                growth.zip(0..).filter_map(|(growth, counter)| Some(Row::new(leaving, counter, growth?))),
+            );
         }
         readings.clear();
         readings.extend(values);
@@ -101,8 +108,11 @@ impl Samples {
                 self.any_timer = true;
                 builder.trace.samples.push(sample);
             } else if let Some(known) = self.source(source) {
-                let name = || if known.name.is_empty() { format!("source {source}") } else { known.name.clone() };
-                let metric = known.metric.unwrap_or_else(|| builder.trace.metrics.intern(Metric::new(name(), MetricKind::Sampled)));
+                let name =
+                    || if known.name.is_empty() { format!("source {source}") } else { known.name.clone() };
+                let metric = known.metric.unwrap_or_else(|| {
+                    builder.trace.metrics.intern(Metric::new(name(), MetricKind::Sampled))
+                });
                 known.metric = Some(metric);
                 let weight = known.interval_at(time_ns).unwrap_or(DEFAULT_COUNTER_INTERVAL);
                 builder.trace.samples.push(Sample { metric, weight, ..sample });
@@ -111,17 +121,25 @@ impl Samples {
         self.sampled = sampled;
         if self.any_timer {
             let interval = self.sources.get(&TIMER).and_then(|timer| timer.intervals.last());
-            builder.trace.info.sample_interval_ns = interval.map_or(DEFAULT_TIMER_NS, |&(_, interval)| u64::from(interval) * 100);
+            builder.trace.info.sample_interval_ns =
+                interval.map_or(DEFAULT_TIMER_NS, |&(_, interval)| u64::from(interval) * 100);
         }
 
         let mut metrics = [None; 8];
-        for Row { time_ns, task, cpu, source, value } in drain_due(&mut self.gathered, context.due_ns, |row| row.time_ns) {
+        for Row { time_ns, task, cpu, source, value } in
+            drain_due(&mut self.gathered, context.due_ns, |row| row.time_ns)
+        {
             let Some(thread) = context.tasks.known_row(task) else { continue };
             let metric = *metrics[usize::from(source)].get_or_insert_with(|| {
                 let name = self.gathered_names.get(usize::from(source)).cloned();
-                builder.trace.metrics.intern(Metric::new(name.unwrap_or(format!("counter {source}")), MetricKind::Gathered))
+                builder
+                    .trace
+                    .metrics
+                    .intern(Metric::new(name.unwrap_or(format!("counter {source}")), MetricKind::Gathered))
             });
-            builder.trace.add_weighted(Sample { metric, ..Sample::cpu(time_ns, thread, cpu, StackId::EMPTY) }, value);
+            builder
+                .trace
+                .add_weighted(Sample { metric, ..Sample::cpu(time_ns, thread, cpu, StackId::EMPTY) }, value);
         }
     }
 }

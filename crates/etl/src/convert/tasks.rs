@@ -37,7 +37,12 @@ pub(super) struct Tasks {
 
 impl Default for Tasks {
     fn default() -> Self {
-        let mut tasks = Self { lives: Vec::new(), newest: FxHashMap::default(), visitors: FxHashMap::default(), processes: Lifetimes::default() };
+        let mut tasks = Self {
+            lives: Vec::new(),
+            newest: FxHashMap::default(),
+            visitors: FxHashMap::default(),
+            processes: Lifetimes::default(),
+        };
         tasks.begin(0, 0);
         tasks
     }
@@ -46,7 +51,11 @@ impl Default for Tasks {
 impl Tasks {
     #[inline]
     pub fn task(&mut self, tid: u32) -> Task {
-        if tid == 0 { Task::IDLE } else { self.newest.get(&tid).copied().unwrap_or_else(|| self.begin(0, tid)) }
+        if tid == 0 {
+            Task::IDLE
+        } else {
+            self.newest.get(&tid).copied().unwrap_or_else(|| self.begin(0, tid))
+        }
     }
 
     /// The thread that had this id at an earlier time.
@@ -66,7 +75,9 @@ impl Tasks {
         let task = self.task(tid);
         match self.life(task).owner {
             Some((_, owner)) if owner == process => return task,
-            None if tid != NO_ID && pid != NO_ID && (tid == 0) == (pid == 0) => return self.adopt(task, process, builder),
+            None if tid != NO_ID && pid != NO_ID && (tid == 0) == (pid == 0) => {
+                return self.adopt(task, process, builder);
+            }
             _ => {}
         }
         if let Some(&visitor) = self.visitors.get(&(process, tid)) {
@@ -104,10 +115,16 @@ impl Tasks {
             let name = record.name();
             let process = match builder.find_process(pid) {
                 Some(unannounced) if elder => unannounced,
-                _ => builder.process_started(if elder { 0 } else { time_ns }, pid, Some(parent_pid).filter(|_| pid != 0), &name),
+                _ => builder.process_started(
+                    if elder { 0 } else { time_ns },
+                    pid,
+                    Some(parent_pid).filter(|_| pid != 0),
+                    &name,
+                ),
             };
             let row = builder.trace.processes.edit(process);
-            (row.name, row.parent_pid, row.command_line) = (name.into_owned(), Some(parent_pid), record.command_line.text());
+            (row.name, row.parent_pid, row.command_line) =
+                (name.into_owned(), Some(parent_pid), record.command_line.text());
         }
         if phase == Phase::End {
             let process = builder.process(pid);
@@ -116,10 +133,18 @@ impl Tasks {
     }
 
     /// Calls `ended` for each thread that the record ends.
-    pub fn thread(&mut self, time_ns: u64, record: &decode::Thread<'_>, builder: &mut Builder, mut ended: impl FnMut(Task)) {
+    pub fn thread(
+        &mut self,
+        time_ns: u64,
+        record: &decode::Thread<'_>,
+        builder: &mut Builder,
+        mut ended: impl FnMut(Task),
+    ) {
         let process = process_row(record.pid, builder);
         let known = self.newest.get(&record.tid).copied();
-        let foreign = |task| self.life(task).owner.is_some_and(|(_, owner)| builder.trace.processes[owner].pid != record.pid);
+        let foreign = |task| {
+            self.life(task).owner.is_some_and(|(_, owner)| builder.trace.processes[owner].pid != record.pid)
+        };
         let task = match known {
             Some(task) if task == Task::IDLE || record.phase != Phase::Start && !foreign(task) => task,
             None if record.phase != Phase::Start => self.begin(0, record.tid),
@@ -178,10 +203,21 @@ impl Life {
     /// The builder's own lifetimes would end a thread before its waits are resolved.
     fn add_row(&self, process: ProcessId, builder: &mut Builder) -> (ThreadId, ProcessId) {
         let start_ns = self.start_ns.max(builder.trace.processes[process].start_ns);
-        (builder.trace.threads.push(Thread { tid: self.tid, process, name: String::new(), start_ns, end_ns: None }), process)
+        (
+            builder.trace.threads.push(Thread {
+                tid: self.tid,
+                process,
+                name: String::new(),
+                start_ns,
+                end_ns: None,
+            }),
+            process,
+        )
     }
 }
 
 fn process_row(pid: u32, builder: &mut Builder) -> ProcessId {
-    builder.find_process(pid).unwrap_or_else(|| builder.process_started(0, pid, None, if pid == NO_ID { "[unknown]" } else { "" }))
+    builder
+        .find_process(pid)
+        .unwrap_or_else(|| builder.process_started(0, pid, None, if pid == NO_ID { "[unknown]" } else { "" }))
 }

@@ -6,11 +6,16 @@ use super::{Context, Moment, Task, drain_due};
 
 #[derive(Clone, Copy, Debug)]
 enum Change {
-    Left { runnable: bool },
+    Left {
+        runnable: bool,
+    },
     Entered,
     WokenByInterrupt,
     /// `logged` if the record named the waker, which otherwise is whoever was last seen to run.
-    Woken { by: Option<Task>, logged: bool },
+    Woken {
+        by: Option<Task>,
+        logged: bool,
+    },
     Ended,
     EventsLost,
 }
@@ -57,7 +62,9 @@ impl Waits {
     /// A batched switch, which names only the thread that leaves.
     pub fn departure(&mut self, at: Moment, runnable: bool) {
         self.unsorted = true;
-        if let Some(time_ns) = crate::slot(&mut self.processors, at.cpu.into()).last_departure_ns.replace(at.time_ns) {
+        if let Some(time_ns) =
+            crate::slot(&mut self.processors, at.cpu.into()).last_departure_ns.replace(at.time_ns)
+        {
             self.note(Moment { time_ns, ..at }, Change::Entered);
         }
         self.note(at, Change::Left { runnable });
@@ -66,7 +73,10 @@ impl Waits {
     pub fn ready(&mut self, at: Moment, logger: Option<Task>, by_interrupt: bool) {
         let by = logger.or(self.running(at.cpu));
         let interrupt = by_interrupt || logger == Some(Task::IDLE);
-        self.note(at, if interrupt { Change::WokenByInterrupt } else { Change::Woken { by, logged: logger.is_some() } });
+        self.note(
+            at,
+            if interrupt { Change::WokenByInterrupt } else { Change::Woken { by, logged: logger.is_some() } },
+        );
     }
 
     pub fn ended(&mut self, at: Moment) {
@@ -87,7 +97,9 @@ impl Waits {
             match (change, tasks.known_row(at.task)) {
                 (Change::EventsLost, _) => builder.abandon_waits(),
                 (_, None) => {}
-                (Change::Left { runnable }, Some(thread)) => builder.switched_out(time_ns, thread, runnable, StackId::EMPTY),
+                (Change::Left { runnable }, Some(thread)) => {
+                    builder.switched_out(time_ns, thread, runnable, StackId::EMPTY)
+                }
                 (Change::Entered, Some(thread)) => {
                     let stack = context.stack(at, None, builder);
                     builder.switched_in(time_ns, thread, Some(stack));

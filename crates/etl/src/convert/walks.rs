@@ -62,7 +62,9 @@ impl Walks {
     pub fn add(&mut self, at: Moment, frames: [Option<WalkFrames<'_>>; 2]) {
         let [kernel, user] = frames.map(|frames| match frames? {
             WalkFrames::Listed(addresses) => Some(self.intern(addresses)),
-            WalkFrames::Key(key) => Some(*self.keys.entry(key).or_insert_with(|| push(&mut self.halves, Content::Promised))),
+            WalkFrames::Key(key) => {
+                Some(*self.keys.entry(key).or_insert_with(|| push(&mut self.halves, Content::Promised)))
+            }
         });
         let mut owed = self.thread(at).owed_user_half;
         if let Some(user) = user {
@@ -74,9 +76,12 @@ impl Walks {
         thread.owed_user_half = owed;
         let stacks = &mut thread.stacks;
         let is_newest = stacks.last().is_none_or(|last| last.0 < at.time_ns);
-        let index = if is_newest { stacks.len() } else { stacks.partition_point(|stack| stack.0 < at.time_ns) };
+        let index =
+            if is_newest { stacks.len() } else { stacks.partition_point(|stack| stack.0 < at.time_ns) };
         match stacks.get_mut(index).filter(|stack| stack.0 == at.time_ns) {
-            Some((_, halves)) => *halves = Halves { kernel: halves.kernel.or(kernel), user: user.or(halves.user) },
+            Some((_, halves)) => {
+                *halves = Halves { kernel: halves.kernel.or(kernel), user: user.or(halves.user) }
+            }
             None => stacks.insert(index, (at.time_ns, Halves { kernel, user: user.or(owed) })),
         }
     }
@@ -98,13 +103,19 @@ impl Walks {
     fn intern(&mut self, Addresses(frames): Addresses<'_>) -> Half {
         let hash = FxBuildHasher.hash_one(frames.rest);
         let same = |&(known, half): &(u64, Half)| {
-            let same_list = |Addresses(list): Addresses<'_>| list.rest == frames.rest && list.pointer_size == frames.pointer_size;
+            let same_list = |Addresses(list): Addresses<'_>| {
+                list.rest == frames.rest && list.pointer_size == frames.pointer_size
+            };
             known == hash && self.addresses(half).is_some_and(same_list)
         };
         if let Some(&(_, half)) = self.by_content.find(hash, same) {
             return half;
         }
-        let content = Content::Listed { start: self.bytes.len(), len: frames.rest.len() as u16, pointer_size: frames.pointer_size as u8 };
+        let content = Content::Listed {
+            start: self.bytes.len(),
+            len: frames.rest.len() as u16,
+            pointer_size: frames.pointer_size as u8,
+        };
         self.bytes.extend_from_slice(frames.rest);
         let half = push(&mut self.halves, content);
         self.by_content.insert_unique(hash, (hash, half), |entry| entry.0);
@@ -137,7 +148,10 @@ impl Walks {
     #[inline]
     pub fn addresses(&self, half: Half) -> Option<Addresses<'_>> {
         let Content::Listed { start, len, pointer_size } = self.halves[half.0 as usize] else { return None };
-        Some(Addresses(Fields { rest: &self.bytes[start..][..len.into()], pointer_size: pointer_size.into() }))
+        Some(Addresses(Fields {
+            rest: &self.bytes[start..][..len.into()],
+            pointer_size: pointer_size.into(),
+        }))
     }
 
     pub fn forget_before(&mut self, time_ns: u64) {

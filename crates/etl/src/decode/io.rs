@@ -11,7 +11,10 @@ pub enum IoKind<'a> {
     Close,
     Other,
     /// Logged when it is over.
-    Disk { write: bool, ticks: u64 },
+    Disk {
+        write: bool,
+        ticks: u64,
+    },
     /// The disk read behind it has a record of its own.
     HardFault,
 }
@@ -32,7 +35,8 @@ pub struct Io<'a> {
 impl<'a> Io<'a> {
     pub(super) fn parse(record: &Record<'a>, hook: u16) -> Option<Self> {
         let (mut fields, recent) = (record.payload(), record.kernel_version() >= 3);
-        let mut io = Self { kind: IoKind::Other, tid: record.context().1, irp: 0, object: 0, key: 0, bytes: 0 };
+        let mut io =
+            Self { kind: IoKind::Other, tid: record.context().1, irp: 0, object: 0, key: 0, bytes: 0 };
         match hook {
             0x010A | 0x010B => {
                 (io.bytes, io.key) = (fields.skip(8)?.u32()?, fields.skip(12)?.pointer()?);

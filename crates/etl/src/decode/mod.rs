@@ -65,25 +65,54 @@ pub enum Owner {
 #[derive(Clone, Copy, Debug)]
 pub enum Decoded<'a> {
     /// `source` is 0 for the timer.
-    Sample { address: u64, tid: u32, source: u16 },
+    Sample {
+        address: u64,
+        tid: u32,
+        source: u16,
+    },
     /// The timer's interval is in units of 100 ns, and a counter's in events.
-    Interval { source: u32, interval: u32, name: Wide<'a> },
+    Interval {
+        source: u32,
+        interval: u32,
+        name: Wide<'a>,
+    },
     CounterNames(Fields<'a>),
     Walk(Walk<'a>),
-    StackDefinition { key: u64, frames: Addresses<'a> },
+    StackDefinition {
+        key: u64,
+        frames: Addresses<'a>,
+    },
     Switch(Switch),
     SwitchBatch(SwitchBatch<'a>),
-    Ready { tid: u32, by_interrupt: bool },
+    Ready {
+        tid: u32,
+        by_interrupt: bool,
+    },
     Process(Process<'a>),
     Thread(Thread<'a>),
-    ThreadName { pid: u32, tid: u32, name: Wide<'a> },
+    ThreadName {
+        pid: u32,
+        tid: u32,
+        name: Wide<'a>,
+    },
     Image(Image<'a>),
-    ImageId { pid: u32, base: u64, id: ImageId<'a> },
+    ImageId {
+        pid: u32,
+        base: u64,
+        id: ImageId<'a>,
+    },
     Io(Io<'a>),
-    IoEnd { irp: u64, bytes: u64, failed: bool },
+    IoEnd {
+        irp: u64,
+        bytes: u64,
+        failed: bool,
+    },
     FileName(FileName<'a>),
     /// A device path, and the drive that stands for it.
-    Volume { device: Wide<'a>, drive: Wide<'a> },
+    Volume {
+        device: Wide<'a>,
+        drive: Wide<'a>,
+    },
     WindowsFolder(Wide<'a>),
     /// A description of one of this provider's events or value maps.
     Schema(Guid),
@@ -108,20 +137,30 @@ fn kernel<'a>(record: &Record<'a>, hook: u16) -> Option<Decoded<'a>> {
     let (mut fields, version) = (record.payload(), record.kernel_version());
     Some(match hook {
         hook::SAMPLE => Decoded::Sample { address: fields.pointer()?, tid: fields.u32()?, source: 0 },
-        hook::COUNTER_SAMPLE => Decoded::Sample { address: fields.pointer()?, tid: fields.u32()?, source: fields.u16()? },
+        hook::COUNTER_SAMPLE => {
+            Decoded::Sample { address: fields.pointer()?, tid: fields.u32()?, source: fields.u16()? }
+        }
         hook::STACK | 0x1825 | 0x1826 => Decoded::Walk(Walk::parse(hook, fields)?),
         0x1823 | 0x1824 => Decoded::StackDefinition { key: fields.pointer()?, frames: Addresses(fields) },
         hook::SWITCH => Decoded::Switch(Switch::parse(fields)?),
         hook::SWITCH_BATCH => Decoded::SwitchBatch(SwitchBatch::parse(fields)?),
-        hook::READY_THREAD => Decoded::Ready { tid: fields.u32()?, by_interrupt: fields.skip(2)?.u8()? & 1 != 0 },
+        hook::READY_THREAD => {
+            Decoded::Ready { tid: fields.u32()?, by_interrupt: fields.skip(2)?.u8()? & 1 != 0 }
+        }
         0x0301..=0x0304 | 0x0327 => Decoded::Process(Process::parse(hook, version, fields)?),
         0x0501..=0x0504 => Decoded::Thread(Thread::parse(hook, version, fields)?),
         0x0548 => Decoded::ThreadName { pid: fields.u32()?, tid: fields.u32()?, name: fields.wide() },
         hook::IMAGE_LOAD | 0x140A | 0x1402..=0x1404 => Decoded::Image(Image::parse(hook, version, fields)?),
-        0x0F48..=0x0F4A => Decoded::Interval { source: fields.u32()?, interval: fields.u32()?, name: fields.skip(4)?.wide() },
+        0x0F48..=0x0F4A => {
+            Decoded::Interval { source: fields.u32()?, interval: fields.u32()?, name: fields.skip(4)?.wide() }
+        }
         hook::COUNTER_NAMES => Decoded::CounterNames(*fields.skip(4)?),
         0x0400 | 0x0420 | 0x0423 | 0x0424 => Decoded::FileName(FileName::parse(hook, fields)?),
-        0x044C => Decoded::IoEnd { irp: fields.pointer()?, bytes: fields.pointer()?, failed: fields.u32()? >> 30 == 3 },
+        0x044C => Decoded::IoEnd {
+            irp: fields.pointer()?,
+            bytes: fields.pointer()?,
+            failed: fields.u32()? >> 30 == 3,
+        },
         0x010A | 0x010B | 0x0220 | 0x0440..=0x044D => Decoded::Io(Io::parse(record, hook)?),
         _ => Decoded::Other(kernel_owner(record, hook, fields)?),
     })
@@ -133,10 +172,14 @@ fn kernel<'a>(record: &Record<'a>, hook: u16) -> Option<Decoded<'a>> {
 fn kernel_owner(record: &Record<'_>, hook: u16, mut fields: Fields<'_>) -> Option<Owner> {
     Some(match hook.to_be_bytes() {
         [0x00, 1..=255] | [0x0B, 10..=12 | 14 | 16 | 24..=28] | [0x14, 33 | 34] => Owner::Machine,
-        [0x03, 11 | 32 | 33] | [0x06, 10..=16 | 18 | 26..=32 | 34] | [0x08, 10 | 11 | 26 | 27] => Owner::Process(fields.u32()?),
+        [0x03, 11 | 32 | 33] | [0x06, 10..=16 | 18 | 26..=32 | 34] | [0x08, 10 | 11 | 26 | 27] => {
+            Owner::Process(fields.u32()?)
+        }
         [0x02, 98 | 99] => Owner::Process(fields.skip_pointers(2)?.u32()?),
         [0x04, 37 | 38] => Owner::Process(fields.skip_pointers(3)?.skip(16)?.u32()?),
-        [0x01, 12 | 13 | 15] if record.kernel_version() >= 3 => Owner::Thread(fields.skip_pointers(1)?.u32()?),
+        [0x01, 12 | 13 | 15] if record.kernel_version() >= 3 => {
+            Owner::Thread(fields.skip_pointers(1)?.u32()?)
+        }
         [0x01, 12 | 13 | 15]
         | [0x02, 10..=15 | 101..=104 | 118..=121 | 130]
         | [0x04, 79..=81 | 96..=101]
@@ -157,7 +200,11 @@ fn kernel_owner(record: &Record<'_>, hook: u16, mut fields: Fields<'_>) -> Optio
 fn provider<'a>(record: &Record<'a>) -> Option<Decoded<'a>> {
     let descriptor = record.descriptor();
     if record.kind != Kind::Classic {
-        return Some(if descriptor.provider == LOST_EVENT { Decoded::Loss } else { Decoded::Provider(descriptor) });
+        return Some(if descriptor.provider == LOST_EVENT {
+            Decoded::Loss
+        } else {
+            Decoded::Provider(descriptor)
+        });
     }
     let mut fields = record.payload();
     Some(match (descriptor.provider, descriptor.id) {

@@ -40,7 +40,8 @@ impl<'a> Addresses<'a> {
     #[inline]
     pub fn halves(self) -> (Self, Self) {
         let Fields { rest, pointer_size } = self.0;
-        let in_kernel = |address: Option<u64>| address.is_some_and(|address| is_kernel_address(address, pointer_size));
+        let in_kernel =
+            |address: Option<u64>| address.is_some_and(|address| is_kernel_address(address, pointer_size));
         let kernel_len = if in_kernel({ self }.next_back()) && in_kernel({ self }.next()) {
             rest.len()
         } else {

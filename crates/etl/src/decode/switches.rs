@@ -17,7 +17,11 @@ pub struct Switch {
 impl Switch {
     #[inline]
     pub(super) fn parse(mut fields: Fields<'_>) -> Option<Self> {
-        Some(Self { new_tid: fields.u32()?, old_tid: fields.u32()?, old_runnable: is_runnable(fields.skip(6)?.u8()?) })
+        Some(Self {
+            new_tid: fields.u32()?,
+            old_tid: fields.u32()?,
+            old_runnable: is_runnable(fields.skip(6)?.u8()?),
+        })
     }
 }
 
@@ -70,8 +74,9 @@ impl Iterator for SwitchBatch<'_> {
             _ => (packets.u32()? >> 2, Some(packets.u32().map(|bits| (bits, bits >> 4))?)),
         };
         self.time = self.time.saturating_add(delta.into());
-        let (tid, state_or_reason) =
-            thread.map_or((0, 0), |(index, state)| (u32::from_le_bytes(self.tids[index as usize & 15]), state as u8 & 63));
+        let (tid, state_or_reason) = thread.map_or((0, 0), |(index, state)| {
+            (u32::from_le_bytes(self.tids[index as usize & 15]), state as u8 & 63)
+        });
         Some(Departure { time: self.time, tid, state_or_reason })
     }
 }

@@ -38,8 +38,18 @@ pub struct Process<'a> {
 impl<'a> Process<'a> {
     pub(super) fn parse(hook: u16, version: u8, mut fields: Fields<'a>) -> Option<Self> {
         let (pid, parent_pid) = (fields.skip_pointers(1)?.u32()?, fields.u32()?);
-        fields.skip(8)?.skip_pointers(usize::from(version >= 3))?.skip(if version >= 4 { 4 } else { 0 })?.token_user()?;
-        Some(Self { phase: Phase::of(hook), pid, parent_pid, image_name: fields.narrow(), command_line: fields.wide() })
+        fields
+            .skip(8)?
+            .skip_pointers(usize::from(version >= 3))?
+            .skip(if version >= 4 { 4 } else { 0 })?
+            .token_user()?;
+        Some(Self {
+            phase: Phase::of(hook),
+            pid,
+            parent_pid,
+            image_name: fields.narrow(),
+            command_line: fields.wide(),
+        })
     }
 
     /// The executable's file name.
@@ -50,8 +60,10 @@ impl<'a> Process<'a> {
         }
         // The trace does not give the code page, but the command line has the name in UTF-16.
         let line = self.command_line.text();
-        let program = line.strip_prefix('"').map_or_else(|| line.split(' ').next(), |rest| rest.split('"').next());
-        let file = program.and_then(|program| program.rsplit(['\\', '/']).next()).filter(|file| !file.is_ascii());
+        let program =
+            line.strip_prefix('"').map_or_else(|| line.split(' ').next(), |rest| rest.split('"').next());
+        let file =
+            program.and_then(|program| program.rsplit(['\\', '/']).next()).filter(|file| !file.is_ascii());
         match file {
             Some(file) if file.contains('.') => file.to_owned().into(),
             Some(file) => format!("{file}.exe").into(),
@@ -108,8 +120,15 @@ fn image_owner(pid: u32, base: u64, fields: &Fields<'_>) -> u32 {
 
 #[derive(Clone, Copy, Debug)]
 pub enum ImageId<'a> {
-    File { size: u32, link_time: u32 },
-    Pdb { guid: [u8; 16], age: u32, path: &'a [u8] },
+    File {
+        size: u32,
+        link_time: u32,
+    },
+    Pdb {
+        guid: [u8; 16],
+        age: u32,
+        path: &'a [u8],
+    },
     /// A part of the identity that names no symbols of native code.
     Other,
 }
@@ -123,7 +142,10 @@ impl<'a> ImageId<'a> {
                 let (size, pid) = (fields.pointer()? as u32, fields.u32()?);
                 (pid, Self::File { size, link_time: fields.u32()? })
             }
-            36 => (fields.u32()?, Self::Pdb { guid: fields.array()?, age: fields.u32()?, path: fields.narrow() }),
+            36 => (
+                fields.u32()?,
+                Self::Pdb { guid: fields.array()?, age: fields.u32()?, path: fields.narrow() },
+            ),
             32 | 34 | 37..=40 => (fields.u32()?, Self::Other),
             // The version strings, which have no base.
             64 => return Some(Decoded::ImageId { pid: record.context().0, base: 0, id: Self::Other }),

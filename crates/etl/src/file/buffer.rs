@@ -36,7 +36,11 @@ impl BufferHeader {
             saved_end: u32::from_le_bytes(at(bytes, 4)),
             time: u64::from_le_bytes(at(bytes, 16)),
             sequence: u64::from_le_bytes(at(bytes, 24)),
-            cpu: if flags & PROCESSOR_INDEX != 0 { u16::from_le_bytes(at(bytes, 40)) } else { bytes[40].into() },
+            cpu: if flags & PROCESSOR_INDEX != 0 {
+                u16::from_le_bytes(at(bytes, 40))
+            } else {
+                bytes[40].into()
+            },
             state: u32::from_le_bytes(at(bytes, 44)),
             end: u32::from_le_bytes(at(bytes, 48)),
             flags,
@@ -51,13 +55,18 @@ impl BufferHeader {
     /// Whether the sizes agree with each other, and the records fit in `limit`.
     pub fn is_consistent(&self, limit: u32) -> bool {
         let least = HEADER_LEN as u32;
-        let fits = if self.is_compressed() { self.size <= limit + limit / 4 } else { self.end <= self.size && self.size <= limit };
+        let fits = if self.is_compressed() {
+            self.size <= limit + limit / 4
+        } else {
+            self.end <= self.size && self.size <= limit
+        };
         fits && self.size >= least && (least..=limit).contains(&self.end)
     }
 
     pub fn bytes(&self) -> Vec<u8> {
         let current = if self.kind == TYPE_HEADER { 0 } else { self.end };
-        let start = Payload::default().u32(self.size).u32(self.saved_end).u32(current).zeros(4).u64(self.time);
+        let start =
+            Payload::default().u32(self.size).u32(self.saved_end).u32(current).zeros(4).u64(self.time);
         let place = start.u64(self.sequence).zeros(8).u16(self.cpu).zeros(2);
         place.u32(self.state).u32(self.end).u16(self.flags).u16(self.kind).zeros(16).0
     }

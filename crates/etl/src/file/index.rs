@@ -27,10 +27,16 @@ impl Damage {
     pub fn describe(&self) -> Option<String> {
         let Self { buffers, bytes, missing_buffers, cut } = *self;
         let state = if cut { "cut short" } else { "damaged" };
-        let missing = if missing_buffers > 0 { format!(", and {missing_buffers} more are missing") } else { String::new() };
+        let missing = if missing_buffers > 0 {
+            format!(", and {missing_buffers} more are missing")
+        } else {
+            String::new()
+        };
         let text = match buffers {
             0 => format!("The .etl file is {state}: {missing_buffers} of its buffers are missing."),
-            _ => format!("The .etl file is {state}: {bytes} bytes were skipped in {buffers} of its buffers{missing}."),
+            _ => format!(
+                "The .etl file is {state}: {bytes} bytes were skipped in {buffers} of its buffers{missing}."
+            ),
         };
         (cut || buffers > 0).then_some(text)
     }
@@ -92,7 +98,9 @@ pub(super) fn build(input: &dyn Input, first: Place, header: &Header) -> io::Res
         }
         let next = search(input, search_from, size, limit)?;
         // A file of a fixed size has unused room after its buffers.
-        let unused = next.is_none() && bytes == [0; HEADER_LEN] && places.len() as u64 + 1 >= header.buffers_written.into();
+        let unused = next.is_none()
+            && bytes == [0; HEADER_LEN]
+            && places.len() as u64 + 1 >= header.buffers_written.into();
         let next = next.unwrap_or(size);
         if !unused {
             damage.skip(next.saturating_sub(offset));

@@ -35,7 +35,11 @@ impl Input for File {
     fn read_into(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         let mut filled = 0;
         while filled < bytes.len() {
-            match std::os::windows::fs::FileExt::seek_read(self, &mut bytes[filled..], offset + filled as u64)? {
+            match std::os::windows::fs::FileExt::seek_read(
+                self,
+                &mut bytes[filled..],
+                offset + filled as u64,
+            )? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 length => filled += length,
             }

@@ -28,7 +28,9 @@ pub enum ReadError {
     NotEtl,
     #[error("it ends inside its .etl header; copy it again")]
     NoHeader,
-    #[error("its buffers are compressed with {0}, which tracesift cannot expand; run `xperf -merge IN OUT` on it")]
+    #[error(
+        "its buffers are compressed with {0}, which tracesift cannot expand; run `xperf -merge IN OUT` on it"
+    )]
     Compression(&'static str),
     #[error("it needs more than 4 GiB for one buffer of each processor, so it is damaged; copy it again")]
     TooLarge,
@@ -45,9 +47,11 @@ impl Reader {
         let size = input.size()?;
         let mut start = vec![0; size.min(HEADER_LEN as u64 + (1 << 16)) as usize];
         input.read_into(0, &mut start)?;
-        let (buffer, records) = start.split_first_chunk().filter(|_| is_etl(&start)).ok_or(ReadError::NotEtl)?;
+        let (buffer, records) =
+            start.split_first_chunk().filter(|_| is_etl(&start)).ok_or(ReadError::NotEtl)?;
         let buffer = BufferHeader::parse(buffer);
-        let header = Record::parse(records, 0, 0).as_ref().and_then(Header::parse).ok_or(ReadError::NoHeader)?;
+        let header =
+            Record::parse(records, 0, 0).as_ref().and_then(Header::parse).ok_or(ReadError::NoHeader)?;
         match buffer.state & 0xFFFF {
             _ if header.mode & MODE_COMPRESSED == 0 => {}
             0 | FLUSHED => {}
@@ -85,14 +89,17 @@ impl Reader {
             depth: per_stream.clamp(1, 8),
             damage: self.index.damage,
         };
-        let mut cursors: Vec<Cursor<'_>> = streams.iter().map(|places| Cursor::new(places, &mut loader)).collect();
+        let mut cursors: Vec<Cursor<'_>> =
+            streams.iter().map(|places| Cursor::new(places, &mut loader)).collect();
         let (first, cursors) = cursors.split_first_mut().expect("the stream of the first buffer");
         while first.next_time(&mut loader)?.is_some() {
             visit(&first.take());
         }
 
         // A tournament tree of (time, cursor): the leaves are its second half, and the earliest is at 1.
-        let key = |time: Option<u64>, cursor: usize| time.map_or(u128::MAX, |time| u128::from(time) << 64 | cursor as u128);
+        let key = |time: Option<u64>, cursor: usize| {
+            time.map_or(u128::MAX, |time| u128::from(time) << 64 | cursor as u128)
+        };
         let leaves = cursors.len().next_power_of_two();
         let mut tree = vec![u128::MAX; 2 * leaves];
         let mut enter = |cursor: usize, mut earliest: u128| {
@@ -144,7 +151,8 @@ impl Loaded {
         };
         let length = if header.is_compressed() {
             read(&mut self.packed, stored)?;
-            let expanded = xpress::expand(&self.packed[..stored], with_room(&mut self.bytes, expected), expected);
+            let expanded =
+                xpress::expand(&self.packed[..stored], with_room(&mut self.bytes, expected), expected);
             // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
             expanded.filter(|&length| length == expected || place.stored < header.size).unwrap_or(0)
         } else {
@@ -157,7 +165,12 @@ impl Loaded {
         let (bytes, mut start, mut time) = (&self.bytes[..length], 0, 0);
         while let Some(record) = bytes.get(start..).and_then(|rest| Record::parse(rest, header.cpu, time)) {
             time = record.time;
-            self.entries.push(Entry { time, start: start as u32, len: record.bytes.len() as u16, kind: record.kind });
+            self.entries.push(Entry {
+                time,
+                start: start as u32,
+                len: record.bytes.len() as u16,
+                kind: record.kind,
+            });
             start += record.padded_len();
         }
         let only_filler = length == expected && bytes.iter().skip(start).all(|&byte| byte == 0xFF);
@@ -204,7 +217,12 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     fn new(places: &'a [Place], loader: &mut Loader<'_>) -> Self {
-        let mut cursor = Self { unrequested: places.iter(), requested: VecDeque::new(), current: Loaded::default(), position: 0 };
+        let mut cursor = Self {
+            unrequested: places.iter(),
+            requested: VecDeque::new(),
+            current: Loaded::default(),
+            position: 0,
+        };
         cursor.request(loader);
         cursor
     }
@@ -249,6 +267,11 @@ impl<'a> Cursor<'a> {
     fn take(&mut self) -> Record<'_> {
         let Entry { time, start, len, kind } = self.current.entries[self.position];
         self.position += 1;
-        Record { bytes: &self.current.bytes[start as usize..][..len.into()], time, cpu: self.current.cpu, kind }
+        Record {
+            bytes: &self.current.bytes[start as usize..][..len.into()],
+            time,
+            cpu: self.current.cpu,
+            kind,
+        }
     }
 }

@@ -186,7 +186,8 @@ impl<W: Write + Seek> Writer<W> {
         let (time, pointer_size) = (self.header.first_tick, self.header.own_pointer_size());
         let mut composer = Composer::default();
         let origin = Origin { time, cpu: 0, pid: 0, tid: 0, pointer_size };
-        let record = composer.kernel(origin, hook::HEADER, 2, &self.header.payload()).expect("a short record");
+        let record =
+            composer.kernel(origin, hook::HEADER, 2, &self.header.payload()).expect("a short record");
         let size = if self.is_compressed() { SHORT_LEN } else { BUFFER_LEN };
         let end = (HEADER_LEN + record.padded_len()) as u32;
         let header = BufferHeader {

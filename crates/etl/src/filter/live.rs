@@ -32,7 +32,11 @@ impl LiveFilter {
         // Pages that are never written cost nothing.
         let held = Records::with_capacity(MAX_HELD_BYTES + (1 << 17));
         let opening = Opening { survey: Survey::default(), held, first_tick: None };
-        Self { filter: Filter::unprepared(selection, header), clock: header.clock(), opening: Some(Box::new(opening)) }
+        Self {
+            filter: Filter::unprepared(selection, header),
+            clock: header.clock(),
+            opening: Some(Box::new(opening)),
+        }
     }
 
     #[inline]
@@ -41,8 +45,11 @@ impl LiveFilter {
         opening.survey.observe(record);
         opening.held.push(record);
         let first = *opening.first_tick.get_or_insert(record.time);
-        let (since, limit_ns) = opening.survey.last_rundown_tick.map_or((first, PATIENCE_NS), |tick| (tick, QUIET_NS));
-        if self.clock.span_ns(record.time.saturating_sub(since)) > limit_ns || opening.held.byte_len() > MAX_HELD_BYTES {
+        let (since, limit_ns) =
+            opening.survey.last_rundown_tick.map_or((first, PATIENCE_NS), |tick| (tick, QUIET_NS));
+        if self.clock.span_ns(record.time.saturating_sub(since)) > limit_ns
+            || opening.held.byte_len() > MAX_HELD_BYTES
+        {
             self.release(emit);
         }
     }

@@ -33,7 +33,8 @@ pub struct Selection {
 impl Selection {
     /// All the time, and those of the plan's providers whose GUIDs need no look-up.
     pub fn new(targets: Targets, plan: &Plan) -> Self {
-        let providers = plan.session_providers().into_iter().filter_map(|one| Some((one.source.guid()?, one)));
+        let providers =
+            plan.session_providers().into_iter().filter_map(|one| Some((one.source.guid()?, one)));
         let switches = plan.records_switches() || plan.has_keyword("ReadyThread");
         Self { targets, switches, providers: providers.collect(), range_ns: 0..=u64::MAX }
     }
@@ -130,7 +131,9 @@ impl Filter {
             Decoded::Process(process) => self.process(&process) && self.with_own_stack(record),
             Decoded::Thread(thread) => self.thread(&thread) && self.with_own_stack(record),
             Decoded::ThreadName { pid, .. } => self.targets.contains(pid),
-            Decoded::Image(image) => (image.pid == 0 || self.targets.contains(image.pid)) && self.with_own_stack(record),
+            Decoded::Image(image) => {
+                (image.pid == 0 || self.targets.contains(image.pid)) && self.with_own_stack(record)
+            }
             Decoded::ImageId { pid, .. } => pid == 0 || self.targets.contains(pid),
             Decoded::Io(io) => {
                 let kept = self.event_of(io.tid, record);
@@ -146,7 +149,9 @@ impl Filter {
             Decoded::Schema(provider) => self.enabled(provider).is_some(),
             Decoded::Provider(descriptor) => self.provider_event(&descriptor, record),
             Decoded::Other(Owner::Thread(tid)) => self.event_of(tid, record),
-            Decoded::Other(Owner::Process(pid)) => self.in_range(record) && self.targets.contains(pid) && self.with_own_stack(record),
+            Decoded::Other(Owner::Process(pid)) => {
+                self.in_range(record) && self.targets.contains(pid) && self.with_own_stack(record)
+            }
             Decoded::Other(Owner::Running) if !self.targets.is_everything() => {
                 self.running(record).is_some_and(|tid| self.event_of(tid, record))
             }
@@ -169,13 +174,18 @@ impl Filter {
 
     #[inline]
     fn target_thread(&mut self, tid: u32) -> Option<&mut Thread> {
-        if self.targets.is_everything() { Some(self.threads.entry(tid).or_default()) } else { self.threads.get_mut(&tid) }
+        if self.targets.is_everything() {
+            Some(self.threads.entry(tid).or_default())
+        } else {
+            self.threads.get_mut(&tid)
+        }
     }
 
     /// Whether an event of this thread is kept. If so, its stack will be.
     #[inline]
     fn event_of(&mut self, tid: u32, record: &Record<'_>) -> bool {
-        self.in_range(record) && self.target_thread(tid).map(|thread| thread.expect_stack(record.time)).is_some()
+        self.in_range(record)
+            && self.target_thread(tid).map(|thread| thread.expect_stack(record.time)).is_some()
     }
 
     /// Keeps the stack of a kept record, if a target's thread logged it. Always true.
@@ -199,11 +209,13 @@ impl Filter {
     #[inline]
     fn walk(&mut self, walk: &decode::Walk<'_>) -> bool {
         // Idle threads share one id, and a batched switch comes after its stack: neither can be looked up.
-        let unlisted = walk.tid == 0 || self.switches && self.has_switch_batches || self.targets.is_everything();
+        let unlisted =
+            walk.tid == 0 || self.switches && self.has_switch_batches || self.targets.is_everything();
         let assumed = unlisted && self.range.contains(&walk.event_time);
         let Some(thread) = self.target_thread(walk.tid) else { return false };
         let halves @ [kernel, user] = walk.halves();
-        let kept = assumed || thread.recent.contains(&walk.event_time) || user.is_some() && thread.owed_user_half;
+        let kept =
+            assumed || thread.recent.contains(&walk.event_time) || user.is_some() && thread.owed_user_half;
         if kept {
             thread.owed_user_half = user.is_none() && (kernel.is_some() || thread.owed_user_half);
             let key = |half| if let Some(decode::WalkFrames::Key(key)) = half { Some(key) } else { None };
@@ -226,10 +238,16 @@ impl Filter {
         kept
     }
 
-    fn switch_batch(&mut self, batch: decode::SwitchBatch<'_>, record: &Record<'_>, emit: &mut impl FnMut(&Record<'_>)) -> bool {
+    fn switch_batch(
+        &mut self,
+        batch: decode::SwitchBatch<'_>,
+        record: &Record<'_>,
+        emit: &mut impl FnMut(&Record<'_>),
+    ) -> bool {
         self.has_switch_batches = true;
         let range = self.range.clone();
-        let first_kept = { batch }.position(|left| range.contains(&left.time) && self.target_thread(left.tid).is_some());
+        let first_kept =
+            { batch }.position(|left| range.contains(&left.time) && self.target_thread(left.tid).is_some());
         let previous = &mut self.processor(record).batch;
         match first_kept {
             None => previous.hold(record),
@@ -276,9 +294,12 @@ impl Filter {
         let names_code = matches!(ClrEvent::of(descriptor), Some(ClrEvent::Method(_) | ClrEvent::Module));
         let wanted = |settings: &Provider| {
             let stack_of_event = settings.stack && (provider, id) == (known::DOTNET_RUNTIME, 82);
-            id == MANIFEST_EVENT || self.in_range(record) && (stack_of_event || settings.passes(id, level, keywords))
+            id == MANIFEST_EVENT
+                || self.in_range(record) && (stack_of_event || settings.passes(id, level, keywords))
         };
-        (names_code || self.enabled(provider).is_some_and(wanted)) && self.targets.contains(record.context().0) && self.with_own_stack(record)
+        (names_code || self.enabled(provider).is_some_and(wanted))
+            && self.targets.contains(record.context().0)
+            && self.with_own_stack(record)
     }
 }
 

@@ -52,7 +52,9 @@ impl Survey {
                 self.changes.push((announcement, begins && !elder));
             }
             Decoded::Thread(thread) => {
-                self.threads.entry(thread.tid).or_insert((thread.phase != Phase::Start).then_some(thread.pid));
+                self.threads
+                    .entry(thread.tid)
+                    .or_insert((thread.phase != Phase::Start).then_some(thread.pid));
                 if thread.phase == Phase::Rundown {
                     self.last_rundown_tick = Some(record.time);
                 }
@@ -66,13 +68,19 @@ impl Survey {
     /// A rundown lists them by age, so a "parent" that is listed after its child only took the pid of the
     /// real one. A process that is known by its end alone has no place in that order.
     pub(super) fn elders(&self) -> Vec<&Announcement> {
-        let by_pid: FxHashMap<u32, &Announcement> = self.elders.iter().map(|elder| (elder.pid, elder)).collect();
+        let by_pid: FxHashMap<u32, &Announcement> =
+            self.elders.iter().map(|elder| (elder.pid, elder)).collect();
         let (mut ordered, mut placed) = (Vec::new(), FxHashSet::default());
         let listed = |elder: &&Announcement| elder.phase != Phase::End;
-        for elder in self.elders.iter().filter(listed).chain(self.elders.iter().filter(|elder| !listed(elder))) {
+        for elder in
+            self.elders.iter().filter(listed).chain(self.elders.iter().filter(|elder| !listed(elder)))
+        {
             let first = ordered.len();
-            let parent = |child: &&Announcement| by_pid.get(&child.parent_pid).copied().filter(|parent| !listed(parent));
-            ordered.extend(std::iter::successors(Some(elder), parent).take_while(|one| placed.insert(one.pid)));
+            let parent = |child: &&Announcement| {
+                by_pid.get(&child.parent_pid).copied().filter(|parent| !listed(parent))
+            };
+            ordered
+                .extend(std::iter::successors(Some(elder), parent).take_while(|one| placed.insert(one.pid)));
             ordered[first..].reverse();
         }
         ordered
@@ -88,7 +96,8 @@ impl Survey {
         let mut targets = targets.clone();
         let mut matched = Vec::new();
         let elders = self.elders().into_iter().map(|elder| (elder, true, false));
-        let changes = self.changes.iter().map(|(change, begins)| (change, *begins, change.phase == Phase::End));
+        let changes =
+            self.changes.iter().map(|(change, begins)| (change, *begins, change.phase == Phase::End));
         for (Announcement { pid, parent_pid, name, .. }, begins, ends) in elders.chain(changes) {
             if begins && targets.process_started(*pid, Some(*parent_pid), name) {
                 matched.push((*pid, name.clone()));

@@ -95,7 +95,10 @@ impl Field {
             310 => Type::TokenUser,
             _ => Type::Unknown,
         };
-        Self { length: matches!(input_type, 23 | 25 | 301).then_some(Extent::Prefixed), ..Self::new(name, kind) }
+        Self {
+            length: matches!(input_type, 23 | 25 | 301).then_some(Extent::Prefixed),
+            ..Self::new(name, kind)
+        }
     }
 }
 
@@ -142,7 +145,9 @@ impl<'a> Reader<'a> {
         if !matches!(field.kind, Type::Char(_)) {
             return Some(Value::List(elements));
         }
-        let text = elements.iter().filter_map(|element| if let Value::Text(text) = element { Some(&**text) } else { None });
+        let text = elements
+            .iter()
+            .filter_map(|element| if let Value::Text(text) = element { Some(&**text) } else { None });
         Some(Value::Text(text.take_while(|&character| character != "\0").collect()))
     }
 
@@ -169,16 +174,22 @@ impl<'a> Reader<'a> {
         self.budget = self.budget.checked_sub(1)?;
         let text = |text: String| Value::Text(text.into());
         Some(match field.kind {
-            Type::Signed(size) => Value::Signed((self.unsigned(size)? << (64 - 8 * size)) as i64 >> (64 - 8 * size)),
+            Type::Signed(size) => {
+                Value::Signed((self.unsigned(size)? << (64 - 8 * size)) as i64 >> (64 - 8 * size))
+            }
             Type::Unsigned(size) => Value::Unsigned(self.unsigned(size)?),
             Type::Hex(size) => Value::Hex(self.unsigned(size)?),
             Type::Bool(size) => Value::Bool(self.unsigned(size)? != 0),
-            Type::Char(size) => text(char::from_u32(self.unsigned(size)? as u32).unwrap_or(char::REPLACEMENT_CHARACTER).into()),
+            Type::Char(size) => text(
+                char::from_u32(self.unsigned(size)? as u32).unwrap_or(char::REPLACEMENT_CHARACTER).into(),
+            ),
             Type::Float32 => Value::Float(f32::from_bits(self.input.u32()?).into()),
             Type::Float64 => Value::Float(f64::from_bits(self.input.u64()?)),
             Type::Pointer => Value::Hex(self.input.pointer()?),
             Type::Wide => text(self.sized(field, 2)?.as_mut().unwrap_or(&mut self.input).wide().text()),
-            Type::Narrow => Value::Text(String::from_utf8_lossy(self.sized(field, 1)?.as_mut().unwrap_or(&mut self.input).narrow())),
+            Type::Narrow => Value::Text(String::from_utf8_lossy(
+                self.sized(field, 1)?.as_mut().unwrap_or(&mut self.input).narrow(),
+            )),
             Type::CountedWide => {
                 let length = self.input.u16()?;
                 text(Wide(self.input.take(length.into())?).text())
@@ -199,7 +210,8 @@ impl<'a> Reader<'a> {
             Type::Port => Value::Unsigned(self.input.u16()?.swap_bytes().into()),
             Type::Struct(ref members) => {
                 let outer_numbers = self.numbers.len();
-                let members = members.iter().map(|member| Some((member.name.as_str().into(), self.field(member)?)));
+                let members =
+                    members.iter().map(|member| Some((member.name.as_str().into(), self.field(member)?)));
                 let value = Value::Struct(members.collect::<Option<_>>()?);
                 self.numbers.truncate(outer_numbers);
                 value
@@ -211,12 +223,16 @@ impl<'a> Reader<'a> {
 
 /// A FILETIME in UTC, or its number if no calendar has it.
 fn date(filetime: u64) -> Value<'static> {
-    let (seconds, fraction) = ((filetime / 10_000_000) as i64 - 11_644_473_600, (filetime % 10_000_000) as i32);
-    jiff::Timestamp::new(seconds, fraction * 100).map_or(Value::Unsigned(filetime), |date| Value::Text(date.to_string().into()))
+    let (seconds, fraction) =
+        ((filetime / 10_000_000) as i64 - 11_644_473_600, (filetime % 10_000_000) as i32);
+    jiff::Timestamp::new(seconds, fraction * 100)
+        .map_or(Value::Unsigned(filetime), |date| Value::Text(date.to_string().into()))
 }
 
 fn sid(bytes: &[u8]) -> Value<'static> {
-    let Some((&[revision, _, ref authority @ ..], parts)) = bytes.split_first_chunk::<8>() else { return Value::Null };
+    let Some((&[revision, _, ref authority @ ..], parts)) = bytes.split_first_chunk::<8>() else {
+        return Value::Null;
+    };
     let authority = authority.iter().fold(0, |value, &byte| value << 8 | u64::from(byte));
     let parts = parts.as_chunks().0.iter().map(|&part| format!("-{}", u32::from_le_bytes(part)));
     Value::Text(format!("S-{revision}-{authority}{}", parts.collect::<String>()).into())

@@ -22,14 +22,19 @@ fn named<'a, 'x>(within: Node<'a, 'x>, name: &'static str) -> impl Iterator<Item
 }
 
 fn provider(node: Node<'_, '_>) -> Option<Described> {
-    let templates: FxHashMap<&str, Vec<Field>> =
-        named(node, "template").filter_map(|template| Some((template.attribute("tid")?, fields(template, 0)))).collect();
+    let templates: FxHashMap<&str, Vec<Field>> = named(node, "template")
+        .filter_map(|template| Some((template.attribute("tid")?, fields(template, 0))))
+        .collect();
     let event = |event: Node<'_, '_>| {
         let text = |name| event.attribute(name).unwrap_or_default();
         let id = text("value").parse().ok()?;
         let task = event.attribute("task").unwrap_or(text("symbol"));
         let fields = templates.get(text("template")).cloned().unwrap_or_default();
-        Some((id, text("version").parse().unwrap_or(0), Layout { name: event_name(id, task, text("opcode")), fields }))
+        Some((
+            id,
+            text("version").parse().unwrap_or(0),
+            Layout { name: event_name(id, task, text("opcode")), fields },
+        ))
     };
     Some(Described {
         guid: Guid::parse(node.attribute("guid")?)?,
@@ -41,12 +46,16 @@ fn provider(node: Node<'_, '_>) -> Option<Described> {
 fn fields(parent: Node<'_, '_>, depth: usize) -> Vec<Field> {
     let field = |node: Node<'_, '_>| {
         let name = node.attribute("name")?.to_owned();
-        let extent = |attribute| node.attribute(attribute).map(|text| text.parse().map_or_else(|_| Extent::Field(text.to_owned()), Extent::Fixed));
+        let extent = |attribute| {
+            node.attribute(attribute)
+                .map(|text| text.parse().map_or_else(|_| Extent::Field(text.to_owned()), Extent::Fixed))
+        };
         let field = if node.tag_name().name() == "struct" && depth < MAX_DEPTH {
             Field::new(name, Type::Struct(fields(node, depth + 1)))
         } else {
             let stored = node.attribute("inType").and_then(|name| name.strip_prefix("win:"));
-            let number = TYPES.split(' ').position(|known| Some(known) == stored).map_or(0, |index| index + 1);
+            let number =
+                TYPES.split(' ').position(|known| Some(known) == stored).map_or(0, |index| index + 1);
             Field::numbered(name, number as u16)
         };
         Some(Field { count: extent("count"), length: extent("length"), ..field })

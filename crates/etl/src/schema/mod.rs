@@ -38,7 +38,13 @@ impl<'a> SchemaKey<'a> {
     pub fn of(record: &Record<'a>) -> Self {
         let Descriptor { provider, id, version, .. } = record.descriptor();
         let (id, version) = record.hook().map_or((id, version), |hook| (hook, record.kernel_version()));
-        Self { provider, id, version, string_only: record.is_string_only(), own_schema: record.item(item::SCHEMA) }
+        Self {
+            provider,
+            id,
+            version,
+            string_only: record.is_string_only(),
+            own_schema: record.item(item::SCHEMA),
+        }
     }
 }
 
@@ -58,10 +64,17 @@ impl Schemas {
             (Kind::Classic, SCHEMAS, 32) => self.add(tdh::parse(record.payload().rest)),
             (Kind::Event, provider, MANIFEST_EVENT) => {
                 let xml = self.assemble((record.context().0, provider), record.payload());
-                xml.iter().flat_map(|xml| manifest::parse(xml)).for_each(|described| self.add(Some(described)));
+                xml.iter()
+                    .flat_map(|xml| manifest::parse(xml))
+                    .for_each(|described| self.add(Some(described)));
             }
             (Kind::Event, provider, _) if !self.names.contains_key(&provider) => {
-                self.names.extend(record.item(item::TRAITS).and_then(tracelogging::provider_name).map(|name| (provider, name)));
+                self.names.extend(
+                    record
+                        .item(item::TRAITS)
+                        .and_then(tracelogging::provider_name)
+                        .map(|name| (provider, name)),
+                );
             }
             _ => {}
         }
@@ -100,7 +113,11 @@ impl Schemas {
         let SchemaKey { provider, id, version, string_only, own_schema } = SchemaKey::of(record);
         if let Some(hook) = record.hook() {
             let provider_guid = system::group_guid((hook >> 8) as u8).unwrap_or_default();
-            return Schema { provider: "Windows Kernel".to_owned(), provider_guid, layout: builtin::kernel(hook, version) };
+            return Schema {
+                provider: "Windows Kernel".to_owned(),
+                provider_guid,
+                layout: builtin::kernel(hook, version),
+            };
         }
         let built_in = builtin::provider_event(provider, id, version);
         let described = self.layouts.get(&(provider, id, version)).cloned().map(|layout| Layout {
@@ -108,13 +125,17 @@ impl Schemas {
             name: built_in.as_ref().map_or(layout.name, |known| known.name.clone()),
             ..layout
         });
-        let text = || string_only.then(|| Layout { name: id.to_string(), fields: vec![Field::new("Message", Type::Wide)] });
+        let text = || {
+            string_only
+                .then(|| Layout { name: id.to_string(), fields: vec![Field::new("Message", Type::Wide)] })
+        };
         let layout = own_schema.and_then(tracelogging::parse).or_else(text).or(described).or(built_in);
-        let name = self.names.get(&provider).map(String::as_str).or(known::name_of(provider)).or(match provider {
-            IMAGE_ID | SYSTEM_INFO | SCHEMAS => Some("KernelTraceControl"),
-            LOST_EVENT => Some("LostEvent"),
-            _ => None,
-        });
+        let name =
+            self.names.get(&provider).map(String::as_str).or(known::name_of(provider)).or(match provider {
+                IMAGE_ID | SYSTEM_INFO | SCHEMAS => Some("KernelTraceControl"),
+                LOST_EVENT => Some("LostEvent"),
+                _ => None,
+            });
         Schema {
             provider: name.map_or_else(|| provider.to_string(), str::to_owned),
             provider_guid: provider,

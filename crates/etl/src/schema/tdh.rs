@@ -22,10 +22,12 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Described> {
     const FROM_MOF: u32 = 1;
     let mut info = Info { bytes, properties_left: bytes.len() / PROPERTY_LEN };
     let mut head = Fields::new(bytes);
-    let (provider, class, id, version, opcode) = (head.guid()?, head.guid()?, head.u16()?, head.u8()?, head.skip(2)?.u8()?);
+    let (provider, class, id, version, opcode) =
+        (head.guid()?, head.guid()?, head.u16()?, head.u8()?, head.skip(2)?.u8()?);
     let (guid, id) = if info.at(48)?.u32()? == FROM_MOF { (class, opcode.into()) } else { (provider, id) };
     let name = event_name(id, &info.text(68)?, &info.text(72)?);
-    let fields = (0..info.at(104)?.u32()? as usize).map(|index| info.property(index, 0)).collect::<Option<_>>()?;
+    let fields =
+        (0..info.at(104)?.u32()? as usize).map(|index| info.property(index, 0)).collect::<Option<_>>()?;
     Some(Described { guid, name: info.text(52)?, events: vec![(id, version, Layout { name, fields })] })
 }
 
@@ -64,7 +66,8 @@ impl<'a> Info<'a> {
         }
         field.kind = match (field.kind, shown) {
             _ if flags & IS_STRUCT != 0 => {
-                let members = (0..usize::from(shown)).map(|member| self.property(usize::from(stored) + member, depth + 1));
+                let members = (0..usize::from(shown))
+                    .map(|member| self.property(usize::from(stored) + member, depth + 1));
                 Type::Struct(members.collect::<Option<_>>()?)
             }
             (Type::Unsigned(size), 13) => Type::Bool(size),

@@ -1,0 +1,3 @@
+mod container;
+mod real_files;
+mod support;
