@@ -14,8 +14,7 @@ Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'
 base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\
 Cross-Origin-Resource-Policy: same-origin\r\n\
 X-Content-Type-Options: nosniff\r\n\
-Referrer-Policy: no-referrer\r\n\
-Cache-Control: no-store\r\n";
+Referrer-Policy: no-referrer\r\n";
 
 pub(crate) struct Request<'a> {
     pub host: &'a str,
@@ -26,12 +25,18 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Response {
     status: &'static str,
     headers: String,
+    cache: &'static str,
     body: Vec<u8>,
 }
 
 impl Response {
     pub fn ok(media_type: &str, body: Vec<u8>) -> Self {
-        Self { status: "200 OK", headers: format!("Content-Type: {media_type}\r\n"), body }
+        Self { status: "200 OK", headers: format!("Content-Type: {media_type}\r\n"), cache: "no-store", body }
+    }
+
+    /// For what holds nothing of the trace.
+    pub fn cached(self) -> Self {
+        Self { cache: "private, max-age=86400", ..self }
     }
 
     pub fn refusal(status: &'static str, reason: &str) -> Self {
@@ -39,13 +44,19 @@ impl Response {
     }
 
     pub fn redirect(location: &str) -> Self {
-        Self { status: "303 See Other", headers: format!("Location: {location}\r\n"), body: Vec::new() }
+        Self {
+            status: "303 See Other",
+            headers: format!("Location: {location}\r\n"),
+            ..Self::ok("", Vec::new())
+        }
     }
 
     fn write(&self, mut stream: &TcpStream) -> io::Result<()> {
-        let Self { status, headers, body } = self;
-        let head =
-            format!("HTTP/1.1 {status}\r\n{headers}{SAFETY_HEADERS}Content-Length: {}\r\n\r\n", body.len());
+        let Self { status, headers, cache, body } = self;
+        let head = format!(
+            "HTTP/1.1 {status}\r\n{headers}{SAFETY_HEADERS}Cache-Control: {cache}\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         stream.write_all(&[head.as_bytes(), body].concat())
     }
 }

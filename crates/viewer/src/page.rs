@@ -1,30 +1,72 @@
 //! The files of the page, embedded as they are.
+//!
+//! They are joined into one script and one style sheet when asked for: a browser spends several
+//! milliseconds on each request, which for all modules would be half the time to the first picture.
 
 use crate::http::Response;
 
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/page.rs"));
 
 pub(crate) fn file(name: &str) -> Option<Response> {
-    let is_index = name.is_empty();
-    let (name, text) =
-        FILES.iter().find(|(known, _)| *known == if is_index { "index.html" } else { name })?;
-    let media_type = match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
+    let (media_type, body) = match name {
+        "" => ("text/html; charset=utf-8", text("index.html").to_owned()),
+        "icon.svg" => ("image/svg+xml", text(name).to_owned()),
+        "page.css" => ("text/css; charset=utf-8", styles()),
+        "page.js" => ("text/javascript; charset=utf-8", script("main.js")),
+        _ => return None,
     };
-    let body = if is_index { text.replace("<!-- assets -->", &links()) } else { (*text).to_owned() };
-    Some(Response::ok(media_type, body.into()))
+    Some(Response::ok(media_type, body.into()).cached())
 }
 
-/// Names every module at once, which saves a round trip for each level of imports.
-fn links() -> String {
-    let link = |(name, _): &(&str, &str)| match name.rsplit('.').next() {
-        Some("css") => format!(r#"<link rel="stylesheet" href="{name}">"#),
-        Some("js") if *name == "main.js" => format!(r#"<script type="module" src="{name}"></script>"#),
-        Some("js") if *name != "core/types.js" => format!(r#"<link rel="modulepreload" href="{name}">"#),
-        _ => String::new(),
-    };
-    FILES.iter().map(link).collect()
+pub(crate) fn text(name: &str) -> &'static str {
+    FILES.iter().find(|(known, _)| *known == name).expect("the page names only its own files").1
+}
+
+pub(crate) fn styles() -> String {
+    FILES.iter().filter(|(name, _)| name.ends_with(".css")).map(|(_, text)| *text).collect()
+}
+
+/// A module after all that it imports, each in a scope of its own.
+pub(crate) fn script(entry: &str) -> String {
+    let mut script = String::from("const modules = {};\n");
+    add_module(entry, &mut script, &mut Vec::new());
+    script
+}
+
+/// Knows only the forms that the page uses: `import { names } from "./path";` and `export` before a
+/// declaration, both at the start of a line.
+fn add_module(name: &str, script: &mut String, added: &mut Vec<String>) {
+    if added.iter().any(|other| other == name) {
+        return;
+    }
+    added.push(name.to_owned());
+    let (mut body, mut exports) = (String::new(), Vec::new());
+    for line in text(name).lines() {
+        if let Some((names, path)) = line.strip_prefix("import ").and_then(|rest| rest.split_once(" from ")) {
+            let imported = resolve(name, path.trim_matches(['"', ';']));
+            add_module(&imported, script, added);
+            body += &format!("const {names} = modules[{imported:?}];");
+        } else if let Some(declaration) = line.strip_prefix("export ") {
+            exports.extend(declaration.trim_start_matches("async ").split([' ', '(']).nth(1));
+            body += declaration;
+        } else {
+            body += line;
+        }
+        body.push('\n');
+    }
+    *script +=
+        &format!("modules[{name:?}] = (() => {{\n{body}return {{ {} }};\n}})();\n", exports.join(", "));
+}
+
+fn resolve(importer: &str, path: &str) -> String {
+    let mut parts: Vec<&str> = importer.split('/').collect();
+    parts.pop();
+    for part in path.split('/').filter(|&part| part != ".") {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
 }

@@ -6,6 +6,7 @@ use tracesift_trace::{Id, StackId, ThreadId, Wait};
 
 use crate::{Engine, Selection, WaitPart, Weight};
 
+const BATCH: usize = 512;
 const WORTH_A_THREAD: usize = 1 << 20;
 
 /// The rows whose time is in a range.
@@ -81,10 +82,19 @@ impl Engine {
         let slots = self.slots();
         let weigh = |time_ns: Range<u64>| {
             let mut weights = vec![0u64; slots.stacks.len()];
+            // Nearly every addition misses the cache. In a loop of their own, many wait at once.
+            let mut add = |batch: &[(usize, u64)]| {
+                batch.iter().for_each(|&(slot, weight)| weights[slot] = weights[slot].saturating_add(weight))
+            };
+            let (mut batch, mut filled) = ([(0, 0); BATCH], 0);
             self.for_each_record(&Selection { time_ns, ..selection.clone() }, |_, _, stack, weight| {
-                let sum = &mut weights[slots.of_stack(stack)];
-                *sum = sum.saturating_add(weight);
+                batch[filled] = (slots.of_stack(stack), weight);
+                filled += 1;
+                if filled == BATCH {
+                    add(&batch[..std::mem::take(&mut filled)]);
+                }
             });
+            add(&batch[..filled]);
             weights
         };
         let (range, samples) =

@@ -36,6 +36,26 @@ struct Walk {
     at: Node,
 }
 
+pub(super) struct FunctionSums {
+    function: FunctionId,
+    tally: Tally,
+    is_always_inlined: bool,
+    has_callers: bool,
+    has_callees: bool,
+}
+
+impl FunctionSums {
+    fn new(function: FunctionId) -> Self {
+        Self {
+            function,
+            tally: Tally::default(),
+            is_always_inlined: true,
+            has_callers: false,
+            has_callees: false,
+        }
+    }
+}
+
 impl Walk {
     fn at(node: Node) -> Self {
         Self { inner: node, at: node }
@@ -91,22 +111,30 @@ impl Answer<'_> {
 
     /// A row for each function that has weight, in no order. Its children are those of the tree.
     pub fn by_function(&self) -> Vec<Row> {
-        self.function_rows(self.weighted_nodes())
+        self.weights
+            .by_function
+            .get_or_init(|| self.function_sums(self.weighted_nodes()))
+            .iter()
+            .map(|sums| self.top_row(sums))
+            .collect()
     }
 
-    fn function_rows(&self, nodes: impl Iterator<Item = Node>) -> Vec<Row> {
-        let mut sums = vec![(Tally::default(), true, false); self.functions.ids().len()];
+    fn function_sums(&self, nodes: impl Iterator<Item = Node>) -> Vec<FunctionSums> {
+        let mut all: Vec<FunctionSums> = self.functions.ids().map(FunctionSums::new).collect();
         for node in nodes {
-            let (tally, inlined, branches) = &mut sums[self.graph.function(node).index()];
-            tally.add(&self.graph, &self.weights, node);
-            *inlined = *inlined && self.graph.site(node, self.functions).inlined;
-            *branches = *branches || self.goes_on(node);
+            let sums = &mut all[self.graph.function(node).index()];
+            sums.tally.add(&self.graph, &self.weights, node);
+            sums.is_always_inlined = sums.is_always_inlined && self.graph.site(node, self.functions).inlined;
+            sums.has_callers = sums.has_callers || self.graph.parent(node) != ROOT;
+            sums.has_callees = sums.has_callees || self.total_of(node) > self.own_of(node);
         }
-        let weighted = self.functions.ids().zip(sums).filter(|(_, (tally, ..))| tally.total > 0);
-        let row = |(function, (Tally { total, own, .. }, inlined, branches))| {
-            Row::new(function, total, own, inlined, branches)
-        };
-        weighted.map(row).collect()
+        all.retain(|sums| sums.tally.total > 0);
+        all
+    }
+
+    fn top_row(&self, sums: &FunctionSums) -> Row {
+        let branches = if self.tree.goes_to_root() { sums.has_callers } else { sums.has_callees };
+        Row::new(sums.function, sums.tally.total, sums.tally.own, sums.is_always_inlined, branches)
     }
 
     /// Each module that has weight, with its total and its own weight, in no order.
@@ -148,9 +176,9 @@ impl Answer<'_> {
     fn unsorted_top_rows(&self) -> Vec<Row> {
         if self.tree == Tree::FromSample {
             return self
-                .function_rows(self.sampled_nodes())
-                .into_iter()
-                .map(|row| Row { total: row.own, ..row })
+                .function_sums(self.sampled_nodes())
+                .iter()
+                .map(|sums| Row { total: sums.tally.own, ..self.top_row(sums) })
                 .collect();
         }
         let mut rows = self.by_function();

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use tracesift_trace::StackId;
 
 use super::Row;
+use super::answer::FunctionSums;
 use super::graph::{Graph, Node};
 use crate::{Engine, Query};
 
@@ -15,6 +16,7 @@ pub(crate) struct Weights {
     pub(super) whole: u64,
     /// For each function, whether the search matches it.
     pub(super) matched: Option<Vec<bool>>,
+    pub(super) by_function: OnceLock<Vec<FunctionSums>>,
     /// The top rows of each tree, once they were asked for.
     pub(super) top_rows: [OnceLock<Vec<Row>>; 4],
 }
@@ -37,6 +39,7 @@ impl Weights {
             before: std::iter::once(0).chain(sums).collect(),
             whole,
             matched,
+            by_function: OnceLock::new(),
             top_rows: Default::default(),
         }
     }
@@ -61,12 +64,12 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    #[inline]
     pub(super) fn add(&mut self, graph: &Graph, weights: &Weights, node: Node) {
         self.own += weights.own(graph, node);
-        if node >= self.counted_until {
-            self.total += weights.total(graph, node);
-            self.counted_until = graph.end(node);
-        }
+        // Without a branch, as recursion comes and goes unpredictably.
+        self.total += weights.total(graph, node) * u64::from(node >= self.counted_until);
+        self.counted_until = self.counted_until.max(graph.end(node));
     }
 }
 
