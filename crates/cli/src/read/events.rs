@@ -60,7 +60,7 @@ struct EventJson<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols)?;
+        let engine = input::open(&self.file, &self.symbols, input::Events::Read)?;
         let all_kinds = &engine.census().event_kinds;
         let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| self.wants(&all_kinds[kind])).collect();
         let filter = EventFilter {
@@ -75,7 +75,7 @@ impl Options {
                 notes::print_note("The trace has no events. Record some with --enable.")?
             }
             None => notes::print_note(
-                "No event passes the filters. `tracesift info` lists the kinds that there are.",
+                "No event passes the filters. `tracesift info --all` lists the kinds that there are.",
             )?,
             Some(_) if self.json => {}
             Some(_) => output

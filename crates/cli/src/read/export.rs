@@ -41,7 +41,7 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols)?;
+        let engine = input::open(&self.file, &self.symbols, self.stacks.events())?;
         let query = self.stacks.query(&self.filters, &engine, &self.file)?;
         let write = |out: &mut dyn Write| match self.format {
             Format::Collapsed => export::collapsed(&engine, &query, out).and_then(|()| out.flush()),

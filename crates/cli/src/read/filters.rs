@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use tracesift_query::{Engine, Error, Query, Selection, Shape, Tree, units};
 
+use super::input::Events;
+
 /// Which records count.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Filters")]
@@ -18,6 +20,9 @@ pub struct Filters {
     /// Only these threads
     #[arg(long, value_name = "TID", value_delimiter = ',')]
     tid: Vec<u32>,
+    /// Leave out the idle process, which takes the samples of CPUs with nothing to do
+    #[arg(long)]
+    no_idle: bool,
     /// Only from this time on, in seconds from the start
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     from: Option<f64>,
@@ -43,7 +48,10 @@ impl Filters {
                 units::seconds(time_ns.end)
             );
         }
-        let threads = in_file(engine.find_threads(&self.pid, &self.process, &self.tid), file)?;
+        let mut threads = in_file(engine.find_threads(&self.pid, &self.process, &self.tid), file)?;
+        if self.no_idle {
+            threads = Some(engine.without_idle(threads));
+        }
         Ok(Selection { time_ns, threads, weight: engine.census().weights[0].weight })
     }
 }
@@ -73,6 +81,18 @@ pub struct StackOptions {
 }
 
 impl StackOptions {
+    /// Whether the weight could be an event's count.
+    pub fn events(&self) -> Events {
+        if self
+            .weight
+            .as_deref()
+            .is_none_or(|name| ["samples", "wait", "blocked", "runnable"].contains(&name))
+        {
+            Events::Skip
+        } else {
+            Events::Read
+        }
+    }
     pub fn query(&self, filters: &Filters, engine: &Engine, file: &Path) -> anyhow::Result<Query> {
         let mut selection = filters.selection(engine, file)?;
         selection.weight =

@@ -24,7 +24,7 @@ const MOST_LISTED: usize = 15;
 pub struct Options {
     /// A trace of any supported kind
     file: PathBuf,
-    /// List every process and kind of event, not only the busiest
+    /// List every process and kind of event, not only the busiest; needed to list an .etl's events
     #[arg(long)]
     all: bool,
     /// Print JSON
@@ -47,7 +47,11 @@ struct Contents<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols)?;
+        let engine = input::open(
+            &self.file,
+            &self.symbols,
+            if self.all { input::Events::Read } else { input::Events::Skip },
+        )?;
         let selection = self.filters.selection(&engine, &self.file)?;
         let contents = Contents::of(&engine, &selection);
         if self.json {

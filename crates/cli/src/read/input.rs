@@ -3,22 +3,29 @@
 use std::path::Path;
 
 use anyhow::Context;
+use tracesift_formats::Options;
 use tracesift_query::Engine;
-use tracesift_trace::{SymbolStatus, Trace, sift};
+use tracesift_trace::{SymbolStatus, Trace};
 
 use crate::symbolize::{SymbolOptions, name_frames};
 use crate::terminal::Progress;
 
-pub fn open(path: &Path, symbols: &SymbolOptions) -> anyhow::Result<Engine> {
-    open_trace(path, symbols).map(Engine::new)
+/// Decoding the fields of all events takes most of the time to read an .etl.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Events {
+    Read,
+    Skip,
+}
+
+pub fn open(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Engine> {
+    open_trace(path, symbols, events).map(Engine::new)
 }
 
 /// Also names the frames, unless the recorder did and no other symbols are given.
-pub fn open_trace(path: &Path, symbols: &SymbolOptions) -> anyhow::Result<Trace> {
+pub fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
     let symbolizer = symbols.symbolizer()?;
     let progress = Progress::start(&format!("Reading {}", path.display()));
-    let file = std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-    let mut trace = sift::read(file).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut trace = tracesift_formats::open(path, &Options { skip_events: events == Events::Skip })?;
     tracesift_dotnet::add_profile(&mut trace).with_context(|| format!("cannot read {}", path.display()))?;
     drop(progress);
     let was_named =

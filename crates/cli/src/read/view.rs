@@ -73,8 +73,13 @@ impl Options {
         let port = self.port.unwrap_or(0);
         let server = Server::bind(port)
             .with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
-        let engine = input::open(&file, &self.symbols)?;
-        let query = self.stacks.query(&self.filters, &engine, &file)?;
+        let engine = input::open(&file, &self.symbols, input::Events::Read)?;
+        let mut query = self.stacks.query(&self.filters, &engine, &file)?;
+        let has_idle = engine.trace().processes.rows().iter().any(|process| process.pid == 0)
+            && engine.idle_samples() > 0;
+        if has_idle && query.selection.threads.is_none() {
+            query.selection.threads = Some(engine.without_idle(None));
+        }
         let title = match engine.trace().info.command.as_str() {
             "" => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             command => command.to_owned(),

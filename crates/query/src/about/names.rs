@@ -1,7 +1,7 @@
 //! Finds weights and threads by what a user types.
 
 use tracesift_plan::counters::perf_name;
-use tracesift_trace::{ThreadId, Trace};
+use tracesift_trace::{Id, ThreadId, Trace};
 
 use crate::query::some_of;
 use crate::{Engine, Error, Unit, Weight, WeightChoice};
@@ -81,6 +81,23 @@ impl Engine {
                 && (tids.is_empty() || tids.contains(&thread.tid))
         });
         Ok((!any_process || !tids.is_empty()).then(|| chosen.map(|(id, _)| id).collect()))
+    }
+
+    /// Some threads, or all, less those of the idle process.
+    pub fn without_idle(&self, threads: Option<Vec<ThreadId>>) -> Vec<ThreadId> {
+        let mut threads = threads.unwrap_or_else(|| self.trace().threads.iter().map(|(id, _)| id).collect());
+        threads.retain(|&thread| !self.is_idle(thread));
+        threads
+    }
+
+    /// The samples of CPUs that had nothing to do.
+    pub fn idle_samples(&self) -> u64 {
+        let idle = self.trace().threads.iter().filter(|&(id, _)| self.is_idle(id));
+        idle.map(|(id, _)| self.census().samples_by_thread[id.index()]).sum()
+    }
+
+    fn is_idle(&self, thread: ThreadId) -> bool {
+        self.trace().processes[self.trace().threads[thread].process].pid == 0
     }
 
     /// `name (tid)`, with the process's name for a thread that has none.

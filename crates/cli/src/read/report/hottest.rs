@@ -15,7 +15,7 @@ const LINES: usize = 5;
 
 /// Prints the hottest functions and lines of a file, and its serious gaps, on standard error.
 pub fn print_hottest(path: &Path) -> anyhow::Result<()> {
-    let engine = input::open(path, &SymbolOptions::default())?;
+    let engine = input::open(path, &SymbolOptions::default(), input::Events::Skip)?;
     let selection = Selection { weight: engine.census().weights[0].weight, ..Selection::default() };
     let query = Query { selection, ..Query::default() };
     let mut output = Output::stderr();

@@ -87,7 +87,7 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols)?;
+        let engine = input::open(&self.file, &self.symbols, self.stacks.events())?;
         let mut query = self.stacks.query(&self.filters, &engine, &self.file)?;
         query.tree = self.tree.unwrap_or_default();
         let mut output = Output::stdout();
@@ -111,6 +111,12 @@ impl Options {
             }
         }
         output.flush()?;
+        if query.selection.threads.is_none() && engine.idle_samples() > 0 {
+            let idle = units::percent(engine.idle_samples(), engine.census().samples);
+            notes::print_note(&format!(
+                "The idle process has {idle} of the samples. Leave it out with --no-idle, or choose a --process."
+            ))?;
+        }
         let gaps =
             if self.by == Some(By::File) { engine.recording_gaps() } else { engine.gaps(&query.selection) };
         Ok(notes::print_gaps(&gaps)?)
