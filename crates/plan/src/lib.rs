@@ -17,6 +17,8 @@ mod plan;
 mod provider;
 mod resolve;
 pub mod system;
+pub mod wprp;
+pub mod xml;
 
 pub use counters::{Counters, SampledCounter};
 pub use enable::{EnableError, parse_enable, parse_xperf};

@@ -139,3 +139,8 @@ pub fn group_name(group: u8) -> Option<&'static str> {
 pub fn group_of(class: Guid) -> Option<u8> {
     GROUPS.iter().find(|row| row.2 == class).map(|row| row.0)
 }
+
+/// A name as its table spells it. An unknown one stays as it is.
+pub(crate) fn spelled<T>(table: &[(&str, T)], name: String) -> String {
+    table.iter().find(|row| row.0.eq_ignore_ascii_case(&name)).map_or(name, |row| row.0.to_owned())
+}

@@ -1,6 +1,6 @@
 //! The XML manifest that an EventSource logs.
 
-use roxmltree::{Document, Node};
+use roxmltree::Node;
 use rustc_hash::FxHashMap;
 use tracesift_plan::Guid;
 
@@ -13,7 +13,9 @@ const TYPES: &str = "UnicodeString AnsiString Int8 UInt8 Int16 UInt16 Int32 UInt
 
 pub(super) fn parse(xml: &[u8]) -> Vec<Described> {
     let xml = String::from_utf8_lossy(xml);
-    let Ok(document) = Document::parse(xml.trim_end_matches('\0')) else { return Vec::new() };
+    let Ok(document) = tracesift_plan::xml::parse(xml.trim_end_matches('\0'), MAX_DEPTH) else {
+        return Vec::new();
+    };
     named(document.root(), "provider").filter_map(provider).collect()
 }
 
@@ -23,7 +25,7 @@ fn named<'a, 'x>(within: Node<'a, 'x>, name: &'static str) -> impl Iterator<Item
 
 fn provider(node: Node<'_, '_>) -> Option<Described> {
     let templates: FxHashMap<&str, Vec<Field>> = named(node, "template")
-        .filter_map(|template| Some((template.attribute("tid")?, fields(template, 0))))
+        .filter_map(|template| Some((template.attribute("tid")?, fields(template))))
         .collect();
     let event = |event: Node<'_, '_>| {
         let text = |name| event.attribute(name).unwrap_or_default();
@@ -43,15 +45,15 @@ fn provider(node: Node<'_, '_>) -> Option<Described> {
     })
 }
 
-fn fields(parent: Node<'_, '_>, depth: usize) -> Vec<Field> {
+fn fields(parent: Node<'_, '_>) -> Vec<Field> {
     let field = |node: Node<'_, '_>| {
         let name = node.attribute("name")?.to_owned();
         let extent = |attribute| {
             node.attribute(attribute)
                 .map(|text| text.parse().map_or_else(|_| Extent::Field(text.to_owned()), Extent::Fixed))
         };
-        let field = if node.tag_name().name() == "struct" && depth < MAX_DEPTH {
-            Field::new(name, Type::Struct(fields(node, depth + 1)))
+        let field = if node.tag_name().name() == "struct" {
+            Field::new(name, Type::Struct(fields(node)))
         } else {
             let stored = node.attribute("inType").and_then(|name| name.strip_prefix("win:"));
             let number =
