@@ -234,16 +234,16 @@ extern "system" fn unwind_function_leave(_: Interface) -> Status {
     with_thread(Thread::unwind_left)
 }
 
-extern "system" fn finally_enter(_: Interface) -> Status {
-    with_thread(Thread::finally_entered)
+extern "system" fn finally_enter(_: Interface, function: FunctionId) -> Status {
+    with_thread(|thread| thread.finally_entered(function))
 }
 
 extern "system" fn finally_leave(_: Interface) -> Status {
     with_thread(Thread::finally_left)
 }
 
-extern "system" fn catcher_enter(_: Interface) -> Status {
-    with_thread(Thread::catch_entered)
+extern "system" fn catcher_enter(_: Interface, function: FunctionId) -> Status {
+    with_thread(|thread| thread.catch_entered(function))
 }
 
 extern "system" fn catcher_leave(_: Interface) -> Status {

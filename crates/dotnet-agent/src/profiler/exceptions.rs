@@ -17,7 +17,9 @@ pub struct InFlight {
     depth: usize,
     /// How many are left once those reported as unwound have gone.
     depth_after_unwinding: usize,
+    /// The function that is being unwound, and the one before it.
     unwinding: FunctionId,
+    unwound: FunctionId,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +27,14 @@ enum Phase {
     Searching,
     Filter,
     Unwinding,
-    Finally { frame: usize },
-    Catch { frame: usize },
+    Finally(Handler),
+    Catch(Handler),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Handler {
+    function: FunctionId,
+    frame: usize,
 }
 
 impl Thread {
@@ -34,11 +42,14 @@ impl Thread {
     /// `object` is an object, and no collection can start before this returns.
     pub unsafe fn thrown(&mut self, object: usize) {
         // Native code that catches an exception often throws another in its place.
-        if let Some(last) = self.exceptions.last()
-            && last.phase == Phase::Unwinding
-            && last.depth >= self.calls.len()
+        if self
+            .exceptions
+            .last()
+            .is_some_and(|last| last.phase == Phase::Unwinding && last.depth >= self.calls.len())
         {
-            self.unwind_to(last.depth_after_unwinding);
+            // .NET 10 does not say that it has left the last managed frame.
+            self.unwind_left();
+            self.unwind_to(self.reported_depth());
             self.finish(ExceptionStatus::UnmanagedCaught);
         }
         self.thrown += 1;
@@ -55,6 +66,7 @@ impl Thread {
             depth,
             depth_after_unwinding: depth,
             unwinding: 0,
+            unwound: 0,
         });
     }
 
@@ -86,20 +98,20 @@ impl Thread {
     pub fn unwind_left(&mut self) {
         let Some(last) = self.exceptions.last_mut() else { return };
         let function = std::mem::take(&mut last.unwinding);
+        last.unwound = function;
         let top = last.depth_after_unwinding.checked_sub(1).and_then(|index| self.calls.get(index));
         if top.is_some_and(|call| call.method.function == function) {
             last.depth_after_unwinding -= 1;
         }
     }
 
-    pub fn finally_entered(&mut self) {
+    pub fn finally_entered(&mut self, function: FunctionId) {
         let frame = self.reach_handler();
-        self.set_phase(Phase::Finally { frame });
+        self.set_phase(Phase::Finally(Handler { function, frame }));
     }
 
     pub fn finally_left(&mut self) {
-        if let Some(owner) = self.exceptions.iter().rposition(|it| matches!(it.phase, Phase::Finally { .. }))
-        {
+        if let Some(owner) = self.exceptions.iter().rposition(|it| matches!(it.phase, Phase::Finally(_))) {
             while self.exceptions.len() > owner + 1 {
                 self.finish(ExceptionStatus::UnmanagedCaught);
             }
@@ -107,16 +119,16 @@ impl Thread {
         }
     }
 
-    pub fn catch_entered(&mut self) {
+    pub fn catch_entered(&mut self, function: FunctionId) {
         let frame = self.reach_handler();
-        self.set_phase(Phase::Catch { frame });
+        self.set_phase(Phase::Catch(Handler { function, frame }));
         if let Some(last) = self.exceptions.last() {
             self.report(last.number, ExceptionStatus::Caught);
         }
     }
 
     pub fn catch_left(&mut self) {
-        self.exceptions.pop_if(|last| matches!(last.phase, Phase::Catch { .. }));
+        self.exceptions.pop_if(|last| matches!(last.phase, Phase::Catch(_)));
     }
 
     /// Closes the exceptions that began in calls which are ending, where only native code can have caught them.
@@ -129,20 +141,21 @@ impl Thread {
     /// Ends the calls and the handlers that the newest exception has left. Gives its handler's frame.
     fn reach_handler(&mut self) -> usize {
         let frame = self.agent.info.clause_frame();
-        let reported = self.exceptions.last().map_or(self.calls.len(), |last| last.depth_after_unwinding);
-        self.unwind_to(frame.map_or(reported, |frame| self.depth_at(frame + 1)));
+        self.unwind_to(frame.map_or(self.reported_depth(), |frame| self.depth_at(frame + 1)));
         let frame = frame.unwrap_or(0);
-        while let [.., outer, _] = &self.exceptions[..] {
-            let status = match outer.phase {
-                Phase::Finally { frame: owner } | Phase::Catch { frame: owner } if owner <= frame => {
-                    ExceptionStatus::Superseded
-                }
-                _ => break,
-            };
+        while let [.., outer, newest] = &self.exceptions[..]
+            && let Phase::Finally(running) | Phase::Catch(running) = outer.phase
+            // .NET 8 gives the method's frame also for a handler inside the running one.
+            && (running.frame < frame || (running.frame == frame && newest.unwound == running.function))
+        {
             let outer = self.exceptions.remove(self.exceptions.len() - 2);
-            self.report(outer.number, status);
+            self.report(outer.number, ExceptionStatus::Superseded);
         }
         frame
+    }
+
+    fn reported_depth(&self) -> usize {
+        self.exceptions.last().map_or(self.calls.len(), |last| last.depth_after_unwinding)
     }
 
     fn set_phase(&mut self, phase: Phase) {
@@ -155,7 +168,7 @@ impl Thread {
     /// Forgets the newest exception. One whose handler was running was replaced, whatever ended the other.
     fn finish(&mut self, status: ExceptionStatus) {
         if let Some(last) = self.exceptions.pop() {
-            let replaced = matches!(last.phase, Phase::Finally { .. } | Phase::Catch { .. });
+            let replaced = matches!(last.phase, Phase::Finally(_) | Phase::Catch(_));
             self.report(last.number, if replaced { ExceptionStatus::Superseded } else { status });
         }
     }

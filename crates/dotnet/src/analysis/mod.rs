@@ -1,5 +1,6 @@
 //! Questions about recorded calls.
 
+mod call_text;
 mod chart;
 mod filter;
 mod methods;
@@ -7,6 +8,7 @@ mod profile;
 mod select;
 mod unique;
 
+pub use call_text::CallText;
 pub use chart::{Node, Span, children, path_to, spans};
 pub use filter::{Filter, Matcher, NameFilter, Patterns, ValueFilter};
 pub use methods::{MethodTotals, method_totals};

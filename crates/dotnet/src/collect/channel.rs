@@ -56,6 +56,16 @@ impl Channel {
         is_locked(&self.folder.join(file::COLLECTOR))
     }
 
+    /// Makes the collector finish, if there is one, and waits until it has.
+    pub fn end_recording(&self) {
+        if let Ok(switch) = Switch::open(&self.folder) {
+            switch.recording.store(0, std::sync::atomic::Ordering::SeqCst);
+        }
+        if let Ok(collector) = File::open(self.folder.join(file::COLLECTOR)) {
+            let _ = collector.lock_shared();
+        }
+    }
+
     /// Removes what dead processes left behind.
     pub fn tidy(&self) {
         protocol::tidy(&self.folder);
@@ -63,9 +73,7 @@ impl Channel {
 
     /// Removes the channel once its collector has finished. Processes that still run go on untraced.
     pub fn remove(self) {
-        if let Ok(collector) = File::open(self.folder.join(file::COLLECTOR)) {
-            let _ = collector.lock_shared();
-        }
+        self.end_recording();
         let _ = fs::remove_dir_all(&self.folder);
     }
 

@@ -55,6 +55,7 @@ pub struct Totals {
 pub struct Entered<'a> {
     pub process: ProcessId,
     pub thread: ThreadId,
+    pub pid: u32,
     pub tid: u32,
     pub names: &'a Names,
     pub call: Call<'a>,
@@ -70,7 +71,15 @@ impl<'a> Entered<'a> {
         let call =
             Call { sequence, method, outcome, depth, start_ns, end_ns: start_ns, arguments, result: &[] };
         let (row, caller) = (&trace.threads[writer.thread], running.next_back().map(|call| call.method));
-        Self { process: row.process, thread: writer.thread, tid: row.tid, names, call, caller }
+        Self {
+            process: row.process,
+            thread: writer.thread,
+            pid: trace.processes[row.process].pid,
+            tid: row.tid,
+            names,
+            call,
+            caller,
+        }
     }
 }
 
@@ -112,9 +121,9 @@ impl<W: Write> Collector<W> {
         self.calls
     }
 
-    /// Whether any process has joined.
-    pub fn has_met_a_process(&self) -> bool {
-        !self.trace.processes.is_empty()
+    /// False after [`Channel::end_recording`].
+    pub fn is_recording(&self) -> bool {
+        self.switch.words.recording.load(SeqCst) == self.switch.number
     }
 
     /// Stores what has arrived, and shows each new call to `watcher`. Gives how long the caller may sleep.

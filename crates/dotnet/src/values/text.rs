@@ -1,5 +1,5 @@
 //! Values in C# notation. The alternate form (`{:#}`) leaves namespaces out, and a precision (`{:.8}`)
-//! limits how many elements of each array are shown.
+//! limits how many elements of each array are shown, and how long a string gets.
 
 use std::fmt::{Display, Formatter, Result};
 
@@ -7,6 +7,8 @@ use tracesift_dotnet_agent::protocol::short_type_name;
 
 use super::{Scalar, Value, element_count, rows};
 use crate::{Type, tag};
+
+const CHARACTERS_PER_ELEMENT: usize = 32;
 
 impl Display for Value<'_> {
     fn fmt(&self, out: &mut Formatter) -> Result {
@@ -30,8 +32,15 @@ impl Display for Value<'_> {
                     None => write!(out, "'\\u{unit:04x}'"),
                 },
             },
-            Self::String { text, missing: 0 } => write!(out, "{text:?}"),
-            Self::String { text, missing } => write!(out, "{text:?}… {missing} more"),
+            Self::String { text, missing } => {
+                let limit = out.precision().map_or(usize::MAX, |elements| elements * CHARACTERS_PER_ELEMENT);
+                let (shown, rest) =
+                    text.split_at(text.char_indices().nth(limit).map_or(text.len(), |(at, _)| at));
+                match missing.saturating_add(rest.encode_utf16().count() as u64) {
+                    0 => write!(out, "{shown:?}"),
+                    missing => write!(out, "{shown:?}… {missing} more"),
+                }
+            }
             Self::Cycle(type_) => write!(out, "[cycle: {}]", name(type_, out)),
             Self::Object { type_, fields: None } => out.write_str(name(type_, out)),
             Self::Object { type_, fields: Some(fields) } => {
