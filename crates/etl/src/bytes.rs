@@ -71,8 +71,14 @@ impl<'a> Fields<'a> {
 
     /// UTF-16 up to a NUL or the end of the payload.
     pub fn wide(&mut self) -> Wide<'a> {
-        let units = self.rest.as_chunks::<2>().0;
-        Wide(self.terminated(2 * units.iter().position(|unit| *unit == [0; 2]).unwrap_or(units.len()), 2))
+        // Four units at a time, until a word has a zero in one of its lanes.
+        let has_nul =
+            |word: u64| word.wrapping_sub(0x0001_0001_0001_0001) & !word & 0x8000_8000_8000_8000 != 0;
+        let words =
+            self.rest.as_chunks().0.iter().take_while(|&&word| !has_nul(u64::from_le_bytes(word))).count();
+        let units =
+            self.rest[8 * words..].as_chunks::<2>().0.iter().take_while(|&&unit| unit != [0; 2]).count();
+        Wide(self.terminated(8 * words + 2 * units, 2))
     }
 
     /// Bytes up to a NUL or the end of the payload.

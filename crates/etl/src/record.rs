@@ -65,7 +65,7 @@ fn message_offsets(flags: u8) -> [usize; 4] {
 
 impl<'a> Record<'a> {
     /// Reads the record at the start of `bytes`. One without a time of its own gets `previous_time`.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8], cpu: u16, previous_time: u64) -> Option<Self> {
         let start: &[u8; 8] = bytes.first_chunk()?;
         let (kind, size_at, least, time_at) = match (start[3], start[2]) {
@@ -191,15 +191,19 @@ impl<'a> Record<'a> {
         self.items().find(|&(kind, _)| kind == wanted).map(|(_, data)| data)
     }
 
-    #[inline]
+    fn after_items(&self) -> &'a [u8] {
+        let mut items = self.items();
+        items.by_ref().for_each(drop);
+        items.rest
+    }
+
+    #[inline(always)]
     pub fn payload(&self) -> Fields<'a> {
         let rest = if self.hook().is_some() {
             let extra_words = (self.bytes[1] & 7) + (self.bytes[1] >> 7);
             self.bytes.get(self.header_len() + 8 * usize::from(extra_words)..).unwrap_or_default()
         } else {
-            let mut items = self.items();
-            items.by_ref().for_each(drop);
-            items.rest
+            self.after_items()
         };
         Fields { rest, pointer_size: self.pointer_size() }
     }

@@ -1,6 +1,6 @@
 //! File and disk operations, with their ends and the names of their files.
 
-use std::sync::{Arc, OnceLock};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, FileIo, FileOperation, StringId};
@@ -10,11 +10,42 @@ use crate::bytes::Wide;
 use crate::decode::{FileName, Io, IoKind, NamePhase};
 use crate::header::Clock;
 
-/// A path in UTF-16, which a later record may bring. The operations on a file share one.
-type Name = Arc<OnceLock<Box<[u8]>>>;
+/// A file's path, which a later record may bring. The operations on the file share one.
+type Name = u32;
 
-fn known(path: Wide<'_>) -> Name {
-    Arc::new(OnceLock::from(Box::from(path.0)))
+/// Paths stay in UTF-16 until an operation needs one, as a rundown lists every open file.
+#[derive(Debug, Default)]
+struct Names {
+    bytes: Vec<u8>,
+    /// Empty while the path is unknown.
+    ranges: Vec<Range<usize>>,
+}
+
+impl Names {
+    fn add(&mut self, path: Wide<'_>) -> Name {
+        self.ranges.push(0..0);
+        let name = self.ranges.len() as Name - 1;
+        self.fill(name, path);
+        name
+    }
+
+    /// Says whether the name was still unknown.
+    fn fill(&mut self, name: Name, path: Wide<'_>) -> bool {
+        let unknown = !self.is_known(name);
+        if unknown {
+            self.ranges[name as usize] = self.bytes.len()..self.bytes.len() + path.0.len();
+            self.bytes.extend_from_slice(path.0);
+        }
+        unknown
+    }
+
+    fn is_known(&self, name: Name) -> bool {
+        !self.ranges[name as usize].is_empty()
+    }
+
+    fn path(&self, name: Name) -> Wide<'_> {
+        Wide(&self.bytes[self.ranges[name as usize].clone()])
+    }
 }
 
 #[derive(Debug)]
@@ -28,6 +59,7 @@ struct Operation {
 
 #[derive(Debug, Default)]
 pub(super) struct Files {
+    names: Names,
     by_key: FxHashMap<u64, Name>,
     by_object: FxHashMap<u64, Name>,
     running: FxHashMap<u64, Operation>,
@@ -36,17 +68,10 @@ pub(super) struct Files {
 
 impl Files {
     pub fn name(&mut self, record: &FileName<'_>) {
-        match record.phase {
-            NamePhase::Begins => _ = self.by_key.insert(record.key, known(record.path())),
-            NamePhase::Holds => {
-                let name = self.by_key.entry(record.key).or_default();
-                if name.set(record.path().0.into()).is_err() {
-                    *name = known(record.path());
-                }
-            }
-            NamePhase::Ends => {
-                _ = self.by_key.remove(&record.key).map(|name| name.set(record.path().0.into()))
-            }
+        let earlier = self.by_key.remove(&record.key).filter(|_| record.phase != NamePhase::Begins);
+        let filled = earlier.filter(|&name| self.names.fill(name, record.path()));
+        if record.phase != NamePhase::Ends {
+            self.by_key.insert(record.key, filled.unwrap_or_else(|| self.names.add(record.path())));
         }
     }
 
@@ -54,7 +79,7 @@ impl Files {
         let mut duration_ns = 0;
         let kind = match io.kind {
             IoKind::Open(path) => {
-                self.by_object.insert(io.object, known(path));
+                self.by_object.insert(io.object, self.names.add(path));
                 FileOperation::Open
             }
             IoKind::Read => FileOperation::Read,
@@ -67,9 +92,12 @@ impl Files {
             }
             IoKind::HardFault => return,
         };
-        let by_key = (io.key != 0).then(|| &*self.by_key.entry(io.key).or_default());
-        let name =
-            by_key.filter(|name| name.get().is_some()).or(self.by_object.get(&io.object)).or(by_key).cloned();
+        let by_key = (io.key != 0)
+            .then(|| *self.by_key.entry(io.key).or_insert_with(|| self.names.add(Wide::default())));
+        let name = by_key
+            .filter(|&name| self.names.is_known(name))
+            .or(self.by_object.get(&io.object).copied())
+            .or(by_key);
         if io.kind == IoKind::Close {
             self.by_object.remove(&io.object);
         }
@@ -92,19 +120,16 @@ impl Files {
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
         let due_ns = context.due_ns;
-        let nameless = |name: &Name| name.get().is_none();
+        let nameless = |name| !self.names.is_known(name);
         // An operation on a file with no name yet waits for the closing rundown.
         let due = |operation: &mut Operation| {
-            due_ns == u64::MAX
-                || operation.at.time_ns < due_ns && !operation.name.as_ref().is_some_and(nameless)
+            due_ns == u64::MAX || operation.at.time_ns < due_ns && !operation.name.is_some_and(nameless)
         };
-        let mut paths: FxHashMap<Box<[u8]>, StringId> = FxHashMap::default();
+        let mut paths: FxHashMap<Name, StringId> = FxHashMap::default();
         for Operation { at, duration_ns, bytes, kind, name } in self.done.extract_if(.., due) {
-            let path = name.as_deref().and_then(OnceLock::get).map_or(StringId::EMPTY, |raw| {
-                paths.get(raw).copied().unwrap_or_else(|| {
-                    let path = builder.trace.string(&context.frames.paths().for_users(Wide(raw).text()));
-                    *paths.entry(raw.clone()).or_insert(path)
-                })
+            let text = |name| context.frames.paths().for_users(self.names.path(name).text());
+            let path = name.map_or(StringId::EMPTY, |name| {
+                *paths.entry(name).or_insert_with(|| builder.trace.string(&text(name)))
             });
             let thread = context.tasks.row(at.task, builder).0;
             builder.trace.file_io.push(FileIo {

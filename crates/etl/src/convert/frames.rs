@@ -64,7 +64,7 @@ impl Frames {
         &self.code.paths
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve(
         &mut self,
         stack: Unresolved,
@@ -118,7 +118,7 @@ impl Frames {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cached(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
         if let Some(&known) = self.stacks.get(&stack).filter(|known| known.window.holds(time_ns)) {
             return known;
@@ -128,6 +128,7 @@ impl Frames {
         resolved
     }
 
+    #[inline(never)]
     fn join(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
         let Unresolved { process, halves: Halves { kernel, user }, address } = stack;
         let [kernel_frames, user_frames] = [kernel, user].map(|half| walks.addresses(half?));

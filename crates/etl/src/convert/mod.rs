@@ -137,33 +137,36 @@ impl Converter {
                     walk.halves(),
                 );
             }
-            Decoded::StackDefinition { key, frames } => walks.define(key, frames),
             Decoded::Switch(switch) => {
                 let (old, new) = (tasks.task(switch.old_tid), tasks.task(switch.new_tid));
                 let ran_since_last_switch = self.waits.running(record.cpu) == Some(old);
                 self.samples.gather(at(old), record.counters(), ran_since_last_switch);
                 self.waits.switch(at(old), switch.old_runnable, new);
             }
+            Decoded::Other(Owner::Unknown) if self.wanted == Events::None => {}
+            _ => self.push_rare(record, time_ns, builder),
+        }
+    }
+
+    #[inline(never)]
+    fn push_rare(&mut self, record: &Record<'_>, time_ns: u64, builder: &mut Builder) {
+        let Context { tasks, frames, walks, .. } = &mut self.context;
+        let at = |task| Moment { time_ns, task, cpu: record.cpu };
+        let decoded = decode(record);
+        match decoded {
+            Decoded::StackDefinition { key, frames } => return walks.define(key, frames),
             Decoded::SwitchBatch(batch) => {
                 for left in batch {
                     let time_ns = self.clock.ns(left.time);
                     let at = Moment { time_ns, ..at(tasks.task_at(left.tid, time_ns)) };
                     self.waits.departure(at, left.is_runnable(self.header.os_build));
                 }
+                return;
             }
             Decoded::Ready { tid, by_interrupt } => {
                 let logger = Some(record.context().1).filter(|&tid| tid != NO_ID).map(|tid| tasks.task(tid));
-                self.waits.ready(at(tasks.task(tid)), logger, by_interrupt);
+                return self.waits.ready(at(tasks.task(tid)), logger, by_interrupt);
             }
-            Decoded::Other(Owner::Unknown) if self.wanted == Events::None => {}
-            decoded => self.push_rare(decoded, record, time_ns, builder),
-        }
-    }
-
-    fn push_rare(&mut self, decoded: Decoded<'_>, record: &Record<'_>, time_ns: u64, builder: &mut Builder) {
-        let Context { tasks, frames, .. } = &mut self.context;
-        let at = |task| Moment { time_ns, task, cpu: record.cpu };
-        match decoded {
             Decoded::Process(process) => tasks.process(time_ns, &process, builder),
             Decoded::Thread(thread) => {
                 tasks.thread(time_ns, &thread, builder, |ended| self.waits.ended(at(ended)))

@@ -4,6 +4,7 @@
 //! then serves every event since it entered. Either half can be a key that a later record defines.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -14,7 +15,13 @@ use crate::decode::{Addresses, WalkFrames};
 
 /// A list of addresses, or the promise of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Half(u32);
+pub(super) struct Half(NonZeroU32);
+
+impl Half {
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Halves {
@@ -58,7 +65,7 @@ impl Walks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, at: Moment, frames: [Option<WalkFrames<'_>>; 2]) {
         let [kernel, user] = frames.map(|frames| match frames? {
             WalkFrames::Listed(addresses) => Some(self.intern(addresses)),
@@ -68,7 +75,7 @@ impl Walks {
         });
         let mut owed = self.thread(at).owed_user_half;
         if let Some(user) = user {
-            owed.take().into_iter().for_each(|owed| self.halves[owed.0 as usize] = Content::Same(user));
+            owed.take().into_iter().for_each(|owed| self.halves[owed.index()] = Content::Same(user));
         } else if kernel.is_some() && owed.is_none() {
             owed = Some(push(&mut self.halves, Content::Promised));
         }
@@ -88,7 +95,7 @@ impl Walks {
 
     pub fn define(&mut self, key: u64, frames: Addresses<'_>) {
         if let Some(promise) = self.keys.remove(&key) {
-            self.halves[promise.0 as usize] = Content::Same(self.intern(frames));
+            self.halves[promise.index()] = Content::Same(self.intern(frames));
         }
     }
 
@@ -123,7 +130,7 @@ impl Walks {
     }
 
     /// The halves that were logged for a thread's event.
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, at: Moment) -> Halves {
         let ThreadWalks { stacks, hint, .. } = self.thread(at);
         let earlier = |stack: &(u64, Halves)| stack.0 < at.time_ns;
@@ -138,16 +145,16 @@ impl Walks {
     /// The one id of all halves with these addresses, or the promise that they still wait for.
     #[inline]
     pub fn settled(&self, mut half: Half) -> Half {
-        while let Content::Same(other) = self.halves[half.0 as usize] {
+        while let Content::Same(other) = self.halves[half.index()] {
             half = other;
         }
         half
     }
 
     /// The addresses of a settled half, unless they are still to come.
-    #[inline]
+    #[inline(always)]
     pub fn addresses(&self, half: Half) -> Option<Addresses<'_>> {
-        let Content::Listed { start, len, pointer_size } = self.halves[half.0 as usize] else { return None };
+        let Content::Listed { start, len, pointer_size } = self.halves[half.index()] else { return None };
         Some(Addresses(Fields {
             rest: &self.bytes[start..][..len.into()],
             pointer_size: pointer_size.into(),
@@ -163,5 +170,5 @@ impl Walks {
 
 fn push(halves: &mut Vec<Content>, content: Content) -> Half {
     halves.push(content);
-    Half(halves.len() as u32 - 1)
+    Half(NonZeroU32::new(halves.len() as u32).expect("fewer halves than ids"))
 }

@@ -123,26 +123,39 @@ pub enum Decoded<'a> {
 }
 
 /// A record whose payload is too short for its kind is [`Owner::Unknown`]'s.
-#[inline]
+#[inline(always)]
 pub fn decode<'a>(record: &Record<'a>) -> Decoded<'a> {
-    let decoded = match record.hook() {
-        Some(hook) => kernel(record, hook),
-        None => provider(record),
-    };
-    decoded.unwrap_or(Decoded::Other(Owner::Unknown))
+    const UNKNOWN: Decoded<'_> = Decoded::Other(Owner::Unknown);
+    // Nearly all records are of these few kinds. Inlined, they never pass through memory.
+    match record.hook() {
+        Some(hook::SAMPLE) => sample(record.payload()).map_or(UNKNOWN, |(address, tid)| Decoded::Sample {
+            address,
+            tid,
+            source: 0,
+        }),
+        Some(hook @ (hook::STACK | 0x1825 | 0x1826)) => {
+            Walk::parse(hook, record.payload()).map_or(UNKNOWN, Decoded::Walk)
+        }
+        Some(hook::SWITCH) => Switch::parse(record.payload()).map_or(UNKNOWN, Decoded::Switch),
+        // Interrupts and deferred procedure calls.
+        Some(0x0F32 | 0x0F42..=0x0F45) => UNKNOWN,
+        Some(hook) => kernel(record, hook).unwrap_or(UNKNOWN),
+        None => provider(record).unwrap_or(UNKNOWN),
+    }
 }
 
 #[inline]
+fn sample(mut fields: Fields<'_>) -> Option<(u64, u32)> {
+    Some((fields.pointer()?, fields.u32()?))
+}
+
 fn kernel<'a>(record: &Record<'a>, hook: u16) -> Option<Decoded<'a>> {
     let (mut fields, version) = (record.payload(), record.kernel_version());
     Some(match hook {
-        hook::SAMPLE => Decoded::Sample { address: fields.pointer()?, tid: fields.u32()?, source: 0 },
         hook::COUNTER_SAMPLE => {
             Decoded::Sample { address: fields.pointer()?, tid: fields.u32()?, source: fields.u16()? }
         }
-        hook::STACK | 0x1825 | 0x1826 => Decoded::Walk(Walk::parse(hook, fields)?),
         0x1823 | 0x1824 => Decoded::StackDefinition { key: fields.pointer()?, frames: Addresses(fields) },
-        hook::SWITCH => Decoded::Switch(Switch::parse(fields)?),
         hook::SWITCH_BATCH => Decoded::SwitchBatch(SwitchBatch::parse(fields)?),
         hook::READY_THREAD => {
             Decoded::Ready { tid: fields.u32()?, by_interrupt: fields.skip(2)?.u8()? & 1 != 0 }

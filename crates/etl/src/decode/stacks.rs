@@ -101,7 +101,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The kernel half and the user half.
-    #[inline]
+    #[inline(always)]
     pub fn halves(&self) -> [Option<WalkFrames<'a>>; 2] {
         let key = { self.frames }.pointer().map(WalkFrames::Key);
         match self.hook {

@@ -1,6 +1,7 @@
 //! The .etl container: a chain of buffers, each with records of one processor.
 
 mod buffer;
+mod cursor;
 mod index;
 mod input;
 mod pool;

@@ -3,15 +3,14 @@
 //! Each processor's buffers are in order already, so the reader holds one buffer for each processor and
 //! merges them, while other cores load and expand the next ones.
 
-use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
 use super::buffer::{BufferHeader, FLUSHED, HEADER_LEN};
+use super::cursor::{Cursor, Loader};
 use super::index::{self, Damage, Index, Place, is_etl};
 use super::input::Input;
-use super::pool::{Job, Pool, Ticket};
-use super::xpress;
+use super::pool::Pool;
 use crate::header::{Header, MODE_COMPRESSED};
 use crate::record::Record;
 
@@ -120,158 +119,5 @@ impl Reader {
             earliest = enter(earliest as usize, key(cursor.next_time(&mut loader)?, earliest as usize));
         }
         Ok(loader.damage)
-    }
-}
-
-/// A record's place in its buffer.
-#[derive(Clone, Copy)]
-struct Entry {
-    time: u64,
-    start: u32,
-    len: u16,
-    kind: crate::Kind,
-}
-
-/// One buffer's records. Its memory is used again for later buffers.
-#[derive(Default)]
-struct Loaded {
-    packed: Vec<u8>,
-    bytes: Vec<u8>,
-    entries: Vec<Entry>,
-    cpu: u16,
-    skipped: usize,
-}
-
-impl Loaded {
-    fn load(&mut self, input: &dyn Input, place: &Place) -> io::Result<()> {
-        let header = &place.header;
-        let (stored, expected) = (place.stored as usize - HEADER_LEN, header.end as usize - HEADER_LEN);
-        let read = |into: &mut Vec<u8>, length: usize| {
-            input.read_into(place.offset + HEADER_LEN as u64, &mut with_room(into, length)[..length])
-        };
-        let length = if header.is_compressed() {
-            read(&mut self.packed, stored)?;
-            let expanded =
-                xpress::expand(&self.packed[..stored], with_room(&mut self.bytes, expected), expected);
-            // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
-            expanded.filter(|&length| length == expected || place.stored < header.size).unwrap_or(0)
-        } else {
-            read(&mut self.bytes, stored.min(expected))?;
-            stored.min(expected)
-        };
-
-        self.cpu = header.cpu;
-        self.entries.clear();
-        let (bytes, mut start, mut time) = (&self.bytes[..length], 0, 0);
-        while let Some(record) = bytes.get(start..).and_then(|rest| Record::parse(rest, header.cpu, time)) {
-            time = record.time;
-            self.entries.push(Entry {
-                time,
-                start: start as u32,
-                len: record.bytes.len() as u16,
-                kind: record.kind,
-            });
-            start += record.padded_len();
-        }
-        let only_filler = length == expected && bytes.iter().skip(start).all(|&byte| byte == 0xFF);
-        self.skipped = if only_filler { 0 } else { expected.saturating_sub(start) };
-        Ok(())
-    }
-}
-
-/// At least `length` bytes, and the slack that expanding needs.
-fn with_room(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
-    if bytes.len() < length + xpress::SLACK {
-        *bytes = vec![0; (length + xpress::SLACK).next_multiple_of(4096)];
-    }
-    bytes
-}
-
-struct Load {
-    input: Arc<dyn Input>,
-    place: Place,
-    buffer: Loaded,
-    outcome: io::Result<()>,
-}
-
-impl Job for Load {
-    fn run(&mut self) {
-        self.outcome = self.buffer.load(&*self.input, &self.place);
-    }
-}
-
-struct Loader<'a> {
-    input: &'a Arc<dyn Input>,
-    pool: Pool<Load>,
-    depth: usize,
-    damage: Damage,
-}
-
-/// The position in one processor's buffers.
-struct Cursor<'a> {
-    unrequested: std::slice::Iter<'a, Place>,
-    requested: VecDeque<Ticket>,
-    current: Loaded,
-    position: usize,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(places: &'a [Place], loader: &mut Loader<'_>) -> Self {
-        let mut cursor = Self {
-            unrequested: places.iter(),
-            requested: VecDeque::new(),
-            current: Loaded::default(),
-            position: 0,
-        };
-        cursor.request(loader);
-        cursor
-    }
-
-    /// Asks for another buffer, in the memory of the current one.
-    fn request(&mut self, loader: &mut Loader<'_>) {
-        let buffer = std::mem::take(&mut self.current);
-        if let Some(&place) = self.unrequested.next() {
-            let load = Load { input: Arc::clone(loader.input), place, buffer, outcome: Ok(()) };
-            self.requested.push_back(loader.pool.submit(load));
-        }
-    }
-
-    #[inline]
-    fn next_time(&mut self, loader: &mut Loader<'_>) -> io::Result<Option<u64>> {
-        match self.current.entries.get(self.position) {
-            Some(entry) => Ok(Some(entry.time)),
-            None => self.next_buffer(loader),
-        }
-    }
-
-    #[cold]
-    fn next_buffer(&mut self, loader: &mut Loader<'_>) -> io::Result<Option<u64>> {
-        loop {
-            while self.requested.len() <= loader.depth && self.unrequested.len() > 0 {
-                self.request(loader);
-            }
-            let Some(ticket) = self.requested.pop_front() else { return Ok(None) };
-            let load = loader.pool.wait(ticket);
-            load.outcome?;
-            (self.current, self.position) = (load.buffer, 0);
-            if self.current.skipped > 0 {
-                loader.damage.skip(self.current.skipped as u64);
-            }
-            if let Some(entry) = self.current.entries.first() {
-                return Ok(Some(entry.time));
-            }
-        }
-    }
-
-    #[inline]
-    fn take(&mut self) -> Record<'_> {
-        let Entry { time, start, len, kind } = self.current.entries[self.position];
-        self.position += 1;
-        Record {
-            bytes: &self.current.bytes[start as usize..][..len.into()],
-            time,
-            cpu: self.current.cpu,
-            kind,
-        }
     }
 }

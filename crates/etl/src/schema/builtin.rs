@@ -6,7 +6,7 @@
 use tracesift_plan::{Guid, known, system};
 
 use super::layout::{Extent, Field, Layout, Type};
-use crate::decode::{IMAGE_ID, MANIFEST_EVENT, SYSTEM_INFO};
+use crate::decode::{IMAGE_ID, MANIFEST_EVENT, SCHEMAS, SYSTEM_INFO};
 
 fn layout(name: &str, fields: &str) -> Layout {
     Layout { name: name.to_owned(), fields: fields.split_whitespace().map(field).collect() }
@@ -165,6 +165,8 @@ pub(super) fn provider_event(provider: Guid, id: u16, version: u8) -> Option<Lay
             "ImageSize TimeDateStamp:x32 OrigFileName:wz FileDescription:wz FileVersion:wz BinFileVersion:wz VerLanguage:wz \
              ProductName:wz CompanyName:wz ProductVersion:wz FileId:wz ProgramId:wz",
         ),
+        (SCHEMAS, 32) => ("MetaData/EventInfo", "Provider:guid"),
+        (SCHEMAS, 33) => ("MetaData/EventMapInfo", "Provider:guid"),
         (SYSTEM_INFO, 32) => ("SysConfig/BuildInfo", "InstallDate:date BuildLab:wz ProductName:wz"),
         (SYSTEM_INFO, 33) => ("SysConfig/SystemPaths", "SystemDirectory:wz SystemWindowsDirectory:wz"),
         (SYSTEM_INFO, 35) => ("SysConfig/VolumeMapping", "NtPath:wz DosPath:wz"),

@@ -108,6 +108,25 @@ fn a_wrapped_circular_file_is_read_oldest_first() {
 }
 
 #[test]
+fn buffers_of_any_size_are_read() {
+    let (written, small) =
+        write(&(0..200).map(|index| (index as u8, 0, 1, 1, 50 * index)).collect::<Vec<_>>(), false);
+    let size: u32 = 2 << 20;
+    let mut file = small[..65536 + 72].to_vec();
+    for record in written.iter() {
+        file.extend_from_slice(record.bytes());
+        file.resize(file.len().next_multiple_of(8), 0);
+    }
+    let end = file.len() as u32 - 65536;
+    file.resize(65536 + size as usize, 0xFF);
+    for (offset, value) in [(72 + 32, size), (72 + 32 + 36, 2), (65536, size), (65536 + 48, end)] {
+        file[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+    }
+    assert!(records(&file).iter().eq(written.iter()));
+    assert_eq!(reader(&file).for_each(|_| ()).unwrap().describe(), None);
+}
+
+#[test]
 fn other_files_are_refused() {
     for bytes in [Vec::new(), vec![0; 4096], b"MZ".repeat(100)] {
         assert!(matches!(Reader::new(bytes), Err(ReadError::NotEtl)));

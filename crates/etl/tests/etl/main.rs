@@ -1,3 +1,7 @@
 mod container;
+mod conversion;
+mod fields;
+mod filtering;
 mod real_files;
+mod script;
 mod support;
