@@ -15,6 +15,7 @@ pub mod known;
 pub mod linux;
 mod plan;
 mod provider;
+pub mod registry;
 mod resolve;
 pub mod system;
 pub mod wprp;
@@ -34,6 +35,18 @@ fn number(text: &str) -> Option<u64> {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
         None => text.parse().ok(),
     }
+}
+
+/// A text file in UTF-8, or in what its byte order mark says.
+fn read_text(path: &std::path::Path) -> std::io::Result<String> {
+    use std::io::Read;
+    /// Ten times the largest public profile or event list.
+    const MAX_BYTES: usize = 16 << 20;
+    let mut bytes = Vec::new();
+    if std::fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_BYTES {
+        return Err(std::io::Error::other("it has over 16 MiB, which no such file has; check its name"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Appends the names that `list` lacks, whatever their case.

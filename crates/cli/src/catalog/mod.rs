@@ -1,12 +1,21 @@
 //! The commands that list what can be recorded.
 
+mod profiles;
+
 use crate::Status;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List recording profiles, or explain what they record
+    #[command(after_help = profiles::EXAMPLES)]
+    Profiles(profiles::Options),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
-        match self {}
+        match self {
+            Self::Profiles(options) => options.run(),
+        }
+        .map(|()| 0)
     }
 }

@@ -1,7 +1,6 @@
 //! A .wprp file as a tree, with its definitions by id. Names are matched in any letter case.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,8 +8,7 @@ use serde::Serialize;
 
 use super::ProfileError;
 
-/// The largest public file has under a megabyte, and nests eight deep.
-const MAX_BYTES: u64 = 16 << 20;
+/// Real files nest eight deep.
 const MAX_DEPTH: usize = 64;
 
 /// Elements that are read, or that tune what only WPR does.
@@ -148,17 +146,8 @@ pub struct Document {
 impl Document {
     pub fn open(path: &Path) -> Result<Self, ProfileError> {
         let file = path.display().to_string();
-        let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(path).and_then(|input| input.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        match read {
-            Ok(length) if length as u64 <= MAX_BYTES => {
-                Self::parse(&file, &encoding_rs::UTF_8.decode(&bytes).0)
-            }
-            Ok(_) => Err(ProfileError::Unreadable {
-                file,
-                cause: std::io::Error::other("it has over 16 MiB, so it is no .wprp file"),
-            }),
+        match crate::read_text(path) {
+            Ok(text) => Self::parse(&file, &text),
             Err(cause) => Err(ProfileError::Unreadable { file, cause }),
         }
     }
