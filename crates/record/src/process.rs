@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-pub use crate::os::process::{Watch, find, list};
+pub use crate::os::process::{Watch, find, kill, list};
 
 /// A running process.
 #[derive(Clone, Debug)]

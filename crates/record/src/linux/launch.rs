@@ -128,6 +128,11 @@ impl Child {
         wait::alarm()
     }
 
+    /// Nothing once [`Child::status`] has told of the end.
+    pub(crate) fn waitable_while_running(&self) -> Option<Waitable<'_>> {
+        self.status.is_none().then(|| self.waitable())
+    }
+
     /// Its status as a shell gives it, if it has ended: 128 plus the number of a signal that killed it.
     pub fn status(&mut self) -> Option<i32> {
         let mut raw = 0;
@@ -155,7 +160,7 @@ impl Child {
 
     /// Gives the program a signal that it would have had without tracesift in between.
     pub fn pass_on(&mut self, signal: Signal) {
-        if !signal.from_terminal {
+        if !signal.is_from_keyboard() {
             self.send(signal.number);
         }
     }

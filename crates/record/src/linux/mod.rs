@@ -3,8 +3,10 @@
 pub mod background;
 pub mod channel;
 pub mod launch;
+pub mod minidump;
 pub mod process;
 pub mod signals;
+pub mod source;
 pub mod user;
 pub mod wait;
 

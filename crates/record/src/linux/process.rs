@@ -23,6 +23,19 @@ pub fn find(pid: u32) -> Option<Process> {
     list(|listed| listed == pid).ok()?.pop()
 }
 
+/// Ends a process, unless its pid has passed to another.
+pub fn kill(process: &Process) -> io::Result<()> {
+    if is_running(process) {
+        // SAFETY: takes no pointers.
+        super::check(unsafe { libc::kill(process.pid as libc::pid_t, libc::SIGKILL) })?;
+    }
+    Ok(())
+}
+
+fn is_running(process: &Process) -> bool {
+    read_stat(process.pid).is_some_and(|now| now.started == process.started)
+}
+
 fn read_stat(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
@@ -79,7 +92,7 @@ impl Watch {
     pub fn has_ended(&self) -> bool {
         match self.waitable() {
             Some(pidfd) => wait::any(&[pidfd], Duration::ZERO),
-            None => read_stat(self.process.pid).is_none_or(|now| now.started != self.process.started),
+            None => !is_running(&self.process),
         }
     }
 }

@@ -13,8 +13,14 @@ static CAUGHT: AtomicI32 = AtomicI32::new(0);
 #[derive(Clone, Copy, Debug)]
 pub struct Signal {
     pub(super) number: c_int,
-    /// A terminal signals every process of the job, so a launched program has it too.
-    pub(super) from_terminal: bool,
+    from_terminal: bool,
+}
+
+impl Signal {
+    /// Ctrl+C goes to every process of the job, so a launched program has had it too.
+    pub fn is_from_keyboard(self) -> bool {
+        self.from_terminal
+    }
 }
 
 /// While this lives, a request to stop rings [`wait::alarm`] and does not end the process.

@@ -59,7 +59,12 @@ impl Held {
             (own(created.hProcess)?, own(created.hThread)?)
         };
         let pid = created.dwProcessId;
-        Ok(Self { child: Some(Child { pid, process }), pid, thread, program: launch.program().to_owned() })
+        Ok(Self {
+            child: Some(Child { pid, process, status: None }),
+            pid,
+            thread,
+            program: launch.program().to_owned(),
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -125,6 +130,7 @@ fn environment_block(launch: &Launch) -> Vec<u16> {
 pub struct Child {
     pid: u32,
     process: OwnedHandle,
+    status: Option<i32>,
 }
 
 impl Child {
@@ -135,6 +141,11 @@ impl Child {
     /// Ends a wait when the program ends.
     pub fn waitable(&self) -> Waitable<'_> {
         self.process.as_handle()
+    }
+
+    /// Nothing once [`Child::status`] has told of the end.
+    pub(crate) fn waitable_while_running(&self) -> Option<Waitable<'_>> {
+        self.status.is_none().then(|| self.waitable())
     }
 
     /// Its exit code, if it has ended.
@@ -159,8 +170,9 @@ impl Child {
         unsafe { TerminateProcess(self.process.as_raw_handle(), 1) };
     }
 
-    fn status_within(&self, timeout: Duration) -> Option<i32> {
-        wait::any(&[self.waitable()], timeout).then(|| exit_code(&self.process))
+    fn status_within(&mut self, timeout: Duration) -> Option<i32> {
+        self.status = wait::any(&[self.waitable()], timeout).then(|| exit_code(&self.process));
+        self.status
     }
 }
 

@@ -3,9 +3,12 @@
 pub mod background;
 pub mod channel;
 mod command_line;
+pub mod elevation;
 pub mod launch;
+pub mod minidump;
 pub mod process;
 pub mod signals;
+pub mod source;
 pub mod user;
 pub mod wait;
 

@@ -9,7 +9,8 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
 use windows_sys::Win32::System::Threading::{
-    GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE,
+    GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE,
+    TerminateProcess,
 };
 
 use super::wait::{self, Waitable};
@@ -44,6 +45,20 @@ pub fn list(mut wanted: impl FnMut(u32) -> bool) -> io::Result<Vec<Process>> {
 /// The running process with this pid.
 pub fn find(pid: u32) -> Option<Process> {
     list(|listed| listed == pid).ok()?.pop()
+}
+
+/// Ends a process, unless its pid has passed to another.
+pub fn kill(process: &Process) -> io::Result<()> {
+    if !is_running(process) {
+        return Ok(());
+    }
+    let handle = open(process.pid, PROCESS_TERMINATE)?;
+    // SAFETY: the handle is open.
+    super::check(unsafe { TerminateProcess(handle.as_raw_handle(), 1) })
+}
+
+fn is_running(process: &Process) -> bool {
+    find(process.pid).is_some_and(|now| now.started == process.started)
 }
 
 pub(super) fn open(pid: u32, access: u32) -> io::Result<OwnedHandle> {
@@ -85,7 +100,7 @@ impl Watch {
     pub fn has_ended(&self) -> bool {
         match self.waitable() {
             Some(handle) => wait::any(&[handle], Duration::ZERO),
-            None => find(self.process.pid).is_none_or(|now| now.started != self.process.started),
+            None => !is_running(&self.process),
         }
     }
 }

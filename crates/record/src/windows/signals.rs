@@ -7,10 +7,19 @@ use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetCon
 use super::wait;
 
 static CAUGHT: AtomicBool = AtomicBool::new(false);
+static CLOSING: AtomicBool = AtomicBool::new(false);
 
 /// A request to stop.
 #[derive(Clone, Copy, Debug)]
-pub struct Signal(());
+pub struct Signal {
+    is_closing: bool,
+}
+
+impl Signal {
+    pub fn is_from_keyboard(self) -> bool {
+        !self.is_closing
+    }
+}
 
 /// While this lives, a request to stop rings [`wait::alarm`] and does not end the process.
 pub struct Signals(());
@@ -24,7 +33,7 @@ impl Signals {
 
     /// The request that came since the last call, if any.
     pub fn take(&self) -> Option<Signal> {
-        CAUGHT.swap(false, Ordering::SeqCst).then_some(Signal(()))
+        CAUGHT.swap(false, Ordering::SeqCst).then(|| Signal { is_closing: CLOSING.load(Ordering::SeqCst) })
     }
 }
 
@@ -36,8 +45,6 @@ impl Drop for Signals {
         }
     }
 }
-
-static CLOSING: AtomicBool = AtomicBool::new(false);
 
 /// Runs on a thread of its own.
 unsafe extern "system" fn note(event: u32) -> windows_sys::core::BOOL {
