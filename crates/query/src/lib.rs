@@ -17,6 +17,7 @@
 //! ```
 
 mod about;
+mod compare;
 mod engine;
 mod query;
 mod records;
@@ -27,10 +28,14 @@ mod stacks;
 pub mod units;
 
 pub use about::{Census, EventKind, Gap, WeightChoice};
+pub use compare::{Change, Comparison, FunctionChange};
 pub use engine::{Engine, Memo};
 pub use query::{Error, Query, Selection, Shape, Tree, WaitPart, Weight};
 pub use records::{Bins, EventFilter, FieldText, FieldsJson, Grouping, ThreadState};
 pub use sheet::{Sheet, SheetColumn};
 pub use source::{SourceMap, SourceText, Sources};
-pub use stacks::{Answer, FunctionId, Functions, Limits, LineHits, Lines, ModuleId, Open, Row, Site};
+pub use stacks::{
+    Answer, FunctionId, Functions, Limits, LineHits, Lines, ModuleId, Open, Record, Records, Row,
+    ShapedStack, Site,
+};
 pub use units::Unit;

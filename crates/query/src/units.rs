@@ -8,6 +8,8 @@ pub enum Unit {
     Nanoseconds,
     Bytes,
     Ratio,
+    /// A difference as text, which starts with its sign.
+    Change,
     /// A name or an id.
     Text,
 }
@@ -18,7 +20,7 @@ impl Unit {
             Self::Count => count(value),
             Self::Nanoseconds => duration(value),
             Self::Bytes => bytes(value),
-            Self::Ratio | Self::Text => value.to_string(),
+            Self::Ratio | Self::Change | Self::Text => value.to_string(),
         }
     }
 }

@@ -53,7 +53,14 @@ for (const file of process.argv.slice(2)) {
   print("command to first picture", median(pictured));
 
   const { end_s } = await (await fetch(`${server.url}api/overview`)).json();
-  const views = ["tree=from-root", "tree=from-sample", "tree=callers", "tree=callees", "tab=flame", "tab=flame&tree=from-sample"];
+  const views = [
+    "tree=from-root",
+    "tree=from-sample",
+    "tree=callers",
+    "tree=callees",
+    "tab=flame",
+    "tab=flame&tree=from-sample",
+  ];
   const times = async (label, fragmentOf) => {
     const taken = [];
     for (let run = 1; run <= RUNS; run++) taken.push(await timeChange(page, await fragmentOf(run)));
@@ -73,7 +80,10 @@ for (const file of process.argv.slice(2)) {
   await timeChange(page, "tree=callers");
   await settled(page);
   print("scrolling: 95th percentile of a frame", await slowestFrames(page));
-  print("peak memory of the server, MB", readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1] * 0.001024);
+  print(
+    "peak memory of the server, MB",
+    readFileSync(`/proc/${server.pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1] * 0.001024,
+  );
   server.stop();
   await page.close();
 }

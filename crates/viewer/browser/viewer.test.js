@@ -2,18 +2,26 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { launchBrowser, serve, settled } from "./harness.js";
 
 let browser;
 let server;
+const others = [];
+
+async function start(...args) {
+  others.push(await serve(...args));
+  return others.at(-1).url;
+}
 
 before(async () => {
   [browser, server] = await Promise.all([launchBrowser(), serve("known.sift")]);
 });
 
 after(async () => {
-  server.stop();
+  for (const { stop } of [server, ...others]) stop();
   await browser.close();
 });
 
@@ -31,6 +39,11 @@ function userOf(page) {
       await settled(page);
     };
   const pointAt = async (track, seconds) => {
+    await page.evaluate(
+      (id) => document.querySelector(`[data-track="${id}"]`).scrollIntoView({ block: "nearest" }),
+      track,
+    );
+    await settled(page);
     const box = await page.locator(`[data-track="${track}"] canvas`).boundingBox();
     return [box.x + box.width * seconds, box.y + box.height - 4];
   };
@@ -256,3 +269,69 @@ test("the filters of the command line carry over, and a stopped server is report
   await user.press("2", "3");
   assert.match(await user.text(".banner"), /no longer answers/);
 });
+
+function exported(name, ...options) {
+  execFileSync(process.env.TRACESIFT, ["export", "known.sift", "-o", name, ...options], { stdio: "pipe" });
+  return pathToFileURL(name).href;
+}
+
+scenario(
+  "the exported page gives the numbers of report with no server",
+  async (user) => {
+    for (const [index, tree] of ["from-root", "from-sample", "callers", "callees"].entries()) {
+      await user.press(String(index + 1));
+      assert.deepEqual(await user.rows(1), shown(report("--tree", tree, "--from", "0.25").roots));
+    }
+    await user.press("5", "/");
+    await user.type("<img");
+    await user.press("Enter", "1");
+    assert.equal(await user.selected(), "</script><img src=x>");
+    assert.equal(await user.page.locator('img[src="x"]').count(), 0);
+    assert.ok(!readFileSync("page.html", "utf8").includes("checksum(text)"));
+  },
+  () => exported("page.html", "--from", "0.25"),
+);
+
+test("the exported flame graph zooms and searches", async () => {
+  const page = await browser.newPage();
+  await page.goto(exported("flame.svg"));
+  const frame = (title) => page.locator(".frame", { hasText: title });
+  await frame("</script><img src=x> (20, 2.0%)").click();
+  assert.equal(await frame("<img").locator("rect").getAttribute("width"), "1200");
+  assert.equal(await frame("scan (400, 40.0%)").isVisible(), false);
+  page.on("dialog", (dialog) => dialog.accept("WALK"));
+  await page.click("#find");
+  assert.match(await page.textContent("#find"), /30.0%/);
+});
+
+test("speedscope reads its own format and Chrome's", async () => {
+  const page = await browser.newPage();
+  for (const [name, parse] of [
+    ["a.speedscope.json", /500 \(100%\)\s+100 \(20%\)\s+parse/],
+    ["a.trace.json", /500.00ms \(50%\)\s+100.00ms \(10%\)\s+parse/],
+  ]) {
+    exported(name);
+    await page.goto(new URL("../node_modules/speedscope/dist/release/index.html", import.meta.url).href);
+    await page.getByText("Browse", { exact: true }).waitFor();
+    await settled(page);
+    await page.setInputFiles("input[type=file]", name);
+    await page.getByText("Sandwich").click();
+    assert.match(await page.locator("tr", { hasText: "parse" }).innerText(), parse);
+  }
+});
+
+scenario(
+  "a baseline shows the change in the tree and in a table",
+  async (user) => {
+    assert.deepEqual(await user.texts(".tree .change"), ["+300", "+300", "+300"]);
+    await user.click("text=Tables");
+    assert.match(await user.text(".sheet .list .row"), /100 ms\s+400 ms\s+\+300 ms \(\+42.9%\)[\s\S]*scan/);
+    await user.press("5");
+    await user.page.locator(".flame canvas").hover({ position: { x: 20, y: 30 } });
+    assert.match(await user.text(".tooltip"), /parse[\s\S]*Total 500[\s\S]*Before 200/);
+  },
+  () => {
+    exported("before.sift", "--from", "0.3");
+    return start("known.sift", "--baseline", "before.sift");
+  },
+);

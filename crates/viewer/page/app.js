@@ -2,6 +2,7 @@
 
 /** @import { App, Source } from "./core/types.js" */
 /** @import { State } from "./core/store.js" */
+import { CallsView } from "./calls/calls.js";
 import { div, element, emptyState, fill, onKeys } from "./core/dom.js";
 import { busy } from "./core/feed.js";
 import { Store } from "./core/store.js";
@@ -40,12 +41,18 @@ export function start(source) {
 function build(page, app) {
   const { store, overview } = app;
   document.title = `${overview.title} · tracesift`;
+  const hasOnlyEvents =
+    overview.event_kinds.length &&
+    overview.weights.length === overview.event_kinds.length + 1 &&
+    overview.processes.every(({ samples }) => !samples);
+  if (hasOnlyEvents && !location.hash && overview.weights[0].id === "samples") store.amend({ tab: "events" });
   const timeline = new Timeline(app);
   const stacks = new StacksView(app);
   const [lines, wait, help] = [new LinesView(app), new WaitView(app, timeline), helpDialog()];
   /** @type {Record<string, View>} */
   const views = { tree: stacks, flame: stacks, tables: new TablesView(app), summary: summaryView(app) };
   if (overview.event_kinds.length) views.events = new EventsView(app);
+  if (overview.call_threads.length) views.calls = new CallsView(app, timeline);
   const view = () => (Object.hasOwn(views, store.state.tab) ? views[store.state.tab] : views.summary);
   const focusView = () => view().focusable.focus();
 
@@ -64,6 +71,7 @@ function build(page, app) {
     for (const root of roots) root.hidden = root !== view().root;
     for (const root of sides) root.hidden = root !== beside;
     side.hidden = handle.hidden = !beside;
+    side.classList.toggle("narrow", beside === lines.root && !overview.has_lines);
   });
   const onStacks = Object.entries(stacks.keys).map(([key, act]) => [key, () => view() === stacks && act()]);
   onKeys(document.body, {

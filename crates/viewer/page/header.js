@@ -29,10 +29,15 @@ export function header(app, { fit, help }) {
   const root = element(
     "header",
     {},
-    element("img", { src: "icon.svg", alt: "tracesift", title: "tracesift" }),
+    element("img", {
+      src: document.querySelector("link[rel=icon]")?.getAttribute("href") ?? "",
+      alt: "tracesift",
+      title: "tracesift",
+    }),
     element("h1", { title: overview.title }, overview.title),
     chosen,
-    div("range-fields", from, span("muted", "to"), to, span("muted", "s"), div("group", zoom, clear)),
+    !overview.is_fixed &&
+      div("range-fields", from, span("muted", "to"), to, span("muted", "s"), div("group", zoom, clear)),
     overview.weights.length > 1 && weightChoice(app),
     element("button", { class: "icon theme", title: "Light or dark (D)", "aria-label": "Theme", onclick: toggleTheme }),
     element("button", { class: "icon", title: "Keys and gestures (?)", onclick: help }, "?"),
@@ -75,6 +80,7 @@ function weightChoice(app) {
 /** @param {App} app */
 function tracksName({ store, overview }) {
   const [first, ...rest] = store.state.tracks;
+  if (first === "all") return "not idle";
   if (rest.length) return `${rest.length + 1} tracks`;
   for (const process of overview.processes) {
     const thread = process.threads.find(({ id }) => `t${id}` === first);

@@ -18,16 +18,36 @@ pub(crate) fn file(name: &str) -> Option<Response> {
     Some(Response::ok(media_type, body.into()).cached())
 }
 
-pub(crate) fn text(name: &str) -> &'static str {
+/// The page as one file that holds `data`, which is JSON, and may load nothing.
+pub(crate) fn standalone(data: &str) -> String {
+    let policy = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; require-trusted-types-for 'script'";
+    let icon = text("icon.svg").replace('"', "'").replace('#', "%23").replace('\n', "");
+    // Without a `<`, no name in the data can end its element.
+    let data = data.replace('<', "\\u003c");
+    let scripts = format!(
+        r#"<script id="data" type="application/json">{data}</script><script type="module">{}</script>"#,
+        script("exported.js")
+    );
+    text("index.html")
+        .replace(
+            "<title>",
+            &format!(r#"<meta http-equiv="Content-Security-Policy" content="{policy}" /><title>"#),
+        )
+        .replace("icon.svg", &format!("data:image/svg+xml,{icon}"))
+        .replace(r#"<link rel="stylesheet" href="page.css" />"#, &format!("<style>{}</style>", styles()))
+        .replace(r#"<script type="module" src="page.js"></script>"#, &scripts)
+}
+
+fn text(name: &str) -> &'static str {
     FILES.iter().find(|(known, _)| *known == name).expect("the page names only its own files").1
 }
 
-pub(crate) fn styles() -> String {
+fn styles() -> String {
     FILES.iter().filter(|(name, _)| name.ends_with(".css")).map(|(_, text)| *text).collect()
 }
 
 /// A module after all that it imports, each in a scope of its own.
-pub(crate) fn script(entry: &str) -> String {
+fn script(entry: &str) -> String {
     let mut script = String::from("const modules = {};\n");
     add_module(entry, &mut script, &mut Vec::new());
     script

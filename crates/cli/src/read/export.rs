@@ -1,35 +1,80 @@
 //! `tracesift export`
 
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
-use tracesift_formats::export;
-use tracesift_record::output::{Output as OutputFile, cannot_write};
+use anyhow::{Context, bail, ensure};
+use tracesift_formats::export::{self, ParquetTable};
+use tracesift_query::{Engine, Query, Selection, Shape, Sources};
+use tracesift_record::output::{Output, cannot_write, folder_of};
+use tracesift_trace::sift;
+use tracesift_viewer::Api;
 
 use super::filters::{Filters, StackOptions};
-use super::{input, notes};
+use super::input::{self, Events};
+use super::{notes, view};
 use crate::symbolize::SymbolOptions;
-use crate::terminal::Output;
+use crate::terminal::Progress;
 
 pub const EXAMPLES: &str = "\
 Examples:
   tracesift export app.sift --format collapsed
-  tracesift export app.sift --format collapsed --weight wait -o waits.folded";
+  tracesift export app.sift -o flame.svg --weight wait
+  tracesift export customer.etl --process app.exe --symbols build -o app.sift
+  tracesift export --format parquet monday.sift tuesday.sift -o fleet";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    /// One `root;…;leaf COUNT` line for each stack
+    /// A `root;…;leaf COUNT` line for each stack (.folded, .collapsed, .txt)
     Collapsed,
+    /// For `go tool pprof` (.pprof, .pb.gz)
+    Pprof,
+    /// For the Firefox Profiler (.firefox.json)
+    Firefox,
+    /// For speedscope (.speedscope.json)
+    Speedscope,
+    /// Trace events for Perfetto and Chrome: samples, waits and .NET calls over time (.trace.json)
+    Chrome,
+    /// A flame graph that zooms and searches (.svg)
+    Svg,
+    /// The viewer as one file, which needs no server (.html)
+    Html,
+    /// A table of samples (.parquet), or in a folder a data set of samples, waits and events
+    Parquet,
+    /// Our own file, with the names that were found (.sift)
+    Sift,
+}
+
+const ENDINGS: &[(Format, &[&str])] = &[
+    (Format::Collapsed, &[".folded", ".collapsed", ".txt"]),
+    (Format::Pprof, &[".pprof", ".pprof.gz", ".pb.gz", ".pb"]),
+    (Format::Firefox, &["firefox.json"]),
+    (Format::Speedscope, &["speedscope.json", ".speedscope"]),
+    (Format::Chrome, &["chrome.json", "trace.json"]),
+    (Format::Svg, &[".svg"]),
+    (Format::Html, &[".html", ".htm"]),
+    (Format::Parquet, &[".parquet"]),
+    (Format::Sift, &[".sift"]),
+];
+
+fn format_of(path: &Path) -> Option<Format> {
+    let name = path.to_string_lossy().to_lowercase();
+    ENDINGS
+        .iter()
+        .find(|(_, endings)| endings.iter().any(|ending| name.ends_with(ending)))
+        .map(|&(format, _)| format)
 }
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace of any supported kind
-    file: PathBuf,
-    #[arg(long, ignore_case = true, default_value = "collapsed")]
-    format: Format,
+    /// A trace of any supported kind; several for a Parquet data set
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// [default: by the output's extension; collapsed without -o]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
     /// Write this file, not standard output
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     #[command(flatten)]
     symbols: SymbolOptions,
@@ -41,19 +86,111 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols, self.stacks.events())?;
-        let query = self.stacks.query(&self.filters, &engine, &self.file)?;
-        let write = |out: &mut dyn Write| match self.format {
-            Format::Collapsed => export::collapsed(&engine, &query, out).and_then(|()| out.flush()),
+        let output = self
+            .output
+            .as_deref()
+            .filter(|path| !["-", "/dev/stdout"].iter().any(|name| path.as_os_str() == *name));
+        let format = match (self.format, output) {
+            (Some(format), _) => format,
+            (None, None) => Format::Collapsed,
+            (None, Some(path)) => format_of(path).with_context(|| {
+                format!("the name {} does not tell the format; give --format", path.display())
+            })?,
         };
-        match &self.output {
-            Some(path) => {
-                let mut file = OutputFile::at(path)?;
-                write(&mut BufWriter::new(file.file())).map_err(|error| cannot_write(path, error))?;
-                file.keep()?;
-            }
-            None => write(&mut Output::stdout())?,
+        if let Some(folder) =
+            output.filter(|path| format == Format::Parquet && (path.is_dir() || format_of(path).is_none()))
+        {
+            return self.files.iter().try_for_each(|file| self.add_to_data_set(file, folder));
         }
-        Ok(notes::print_gaps(&engine.gaps(&query.selection))?)
+        let [file] = &self.files[..] else {
+            bail!("several traces go only into a data set: --format parquet -o FOLDER")
+        };
+        let is_binary = matches!(format, Format::Pprof | Format::Parquet | Format::Sift);
+        ensure!(
+            output.is_some() || !is_binary || !io::stdout().is_terminal(),
+            "this format is not text; give a file with -o"
+        );
+        if let Some(path) =
+            output.filter(|path| path.exists() && path.canonicalize().ok() == file.canonicalize().ok())
+        {
+            bail!("{} is the trace itself; give another path with -o", path.display());
+        }
+        let output = output.map(Output::at).transpose()?;
+
+        let (engine, query) =
+            self.open(file, if format == Format::Sift { Events::Read } else { self.stacks.events() })?;
+        let is_shaped = query.shape != Shape::default() || !query.search.is_empty();
+        ensure!(
+            format != Format::Sift || !is_shaped,
+            "a .sift file keeps stacks whole; filter it by process, thread or time"
+        );
+        let gaps = engine.gaps(&query.selection);
+        let progress =
+            output.as_ref().map(|output| Progress::start(&format!("Writing {}", output.path().display())));
+        match output {
+            Some(output) => write_file(output, |out| write(format, file, engine, &query, out))?,
+            None => {
+                let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
+                write(format, file, engine, &query, &mut out).and_then(|()| out.flush())?;
+            }
+        }
+        drop(progress);
+        Ok(notes::print_gaps(&gaps)?)
+    }
+
+    fn open(&self, file: &Path, events: Events) -> anyhow::Result<(Engine, Query)> {
+        let engine = input::open(file, &self.symbols, events)?;
+        let query = self.stacks.query(&self.filters, &engine, file)?;
+        Ok((engine, query))
+    }
+
+    fn add_to_data_set(&self, file: &Path, folder: &Path) -> anyhow::Result<()> {
+        let (engine, query) = self.open(file, Events::Read)?;
+        let progress = Progress::start(&format!("Exporting {}", file.display()));
+        for table in ParquetTable::ALL {
+            let path = folder.join(export::parquet_path(engine.trace(), table));
+            std::fs::create_dir_all(folder_of(&path))
+                .with_context(|| format!("cannot make folders in {}", folder.display()))?;
+            write_file(Output::at(&path)?, |out| export::parquet(&engine, &query, table, out))?;
+        }
+        drop(progress);
+        Ok(notes::print_gaps(&engine.recording_gaps())?)
+    }
+}
+
+fn write_file(
+    mut output: Output,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, output.file());
+    write(&mut out).and_then(|()| out.flush()).map_err(|error| cannot_write(output.path(), error))?;
+    drop(out);
+    output.keep()
+}
+
+fn write(
+    format: Format,
+    file: &Path,
+    engine: Engine,
+    query: &Query,
+    out: &mut (dyn Write + Send),
+) -> io::Result<()> {
+    let everything = Selection { weight: query.selection.weight, ..Selection::default() };
+    match format {
+        Format::Collapsed => export::collapsed(&engine, query, out),
+        Format::Pprof => export::pprof(&engine, query, out),
+        Format::Firefox => export::firefox(&engine, query, out),
+        Format::Speedscope => export::speedscope(&engine, query, out),
+        Format::Chrome => export::chrome(&engine, query, out),
+        Format::Svg => export::svg(&engine, query, out),
+        Format::Parquet => {
+            export::parquet(&engine, query, ParquetTable::for_weight(query.selection.weight), out)
+        }
+        Format::Sift if query.selection == everything => sift::write(out, engine.trace()).map(drop),
+        Format::Sift => sift::write(out, &export::subset(&engine, &query.selection)).map(drop),
+        Format::Html => {
+            let api = Api::new(view::title(&engine, file), engine, Sources::confined(Vec::new(), &[]));
+            out.write_all(api.standalone_page(query).map_err(io::Error::other)?.as_bytes())
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The commands that read a trace.
 
+mod diff;
 mod events;
 mod export;
 mod filters;
@@ -29,6 +30,9 @@ pub enum Command {
     /// Open a trace in the browser
     #[command(after_help = view::EXAMPLES)]
     View(view::Options),
+    /// Rank functions by their change between two traces
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Options),
     /// Write a trace in another format
     #[command(after_help = export::EXAMPLES)]
     Export(export::Options),
@@ -41,6 +45,7 @@ impl Command {
             Self::Report(options) => options.run(),
             Self::Events(options) => options.run(),
             Self::View(options) => options.run(),
+            Self::Diff(options) => return options.run(),
             Self::Export(options) => options.run(),
         }
         .map(|()| 0)

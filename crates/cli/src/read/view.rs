@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use tracesift_query::{SourceMap, Sources};
+use tracesift_query::{Engine, SourceMap, Sources};
 use tracesift_viewer::{Api, Server};
 
 use super::filters::{Filters, StackOptions};
@@ -22,6 +22,9 @@ Examples:
 pub struct Options {
     /// A trace of any supported kind [default: the last one saved]
     file: Option<PathBuf>,
+    /// Show the change since this earlier trace
+    #[arg(long, value_name = "BEFORE")]
+    baseline: Option<PathBuf>,
     /// Only print the address
     #[arg(long)]
     no_open: bool,
@@ -80,12 +83,12 @@ impl Options {
         if has_idle && query.selection.threads.is_none() {
             query.selection.threads = Some(engine.without_idle(None));
         }
-        let title = match engine.trace().info.command.as_str() {
-            "" => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            command => command.to_owned(),
-        };
         self.source.push(".".into());
-        let api = Api::new(title, engine, Sources::confined(self.source_map, &self.source));
+        let mut api =
+            Api::new(title(&engine, &file), engine, Sources::confined(self.source_map, &self.source));
+        if let Some(baseline) = &self.baseline {
+            api.compare_with(input::open(baseline, &self.symbols, input::Events::Read)?);
+        }
         let fragment = api.fragment(&query);
         announce(&(server.url() + &fragment))?;
         notes::print_note(&format!("Serving {} at this address. Press Ctrl+C to stop.", file.display()))?;
@@ -100,5 +103,12 @@ impl Options {
             });
         }
         server.serve(&api)
+    }
+}
+
+pub(super) fn title(engine: &Engine, file: &Path) -> String {
+    match engine.trace().info.command.as_str() {
+        "" => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        command => command.to_owned(),
     }
 }

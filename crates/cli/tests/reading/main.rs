@@ -1,5 +1,7 @@
 //! The reading commands, on a trace whose every number is known.
 
+mod diff;
+mod exports;
 mod fixture;
 mod records;
 mod report;

@@ -105,6 +105,10 @@ impl Engine {
         let thread = &self.trace().threads[thread];
         let name =
             if thread.name.is_empty() { &self.trace().processes[thread.process].name } else { &thread.name };
-        format!("{name} ({})", thread.tid).trim_start().to_owned()
+        match thread.tid {
+            // ETW's mark for an event of no thread.
+            u32::MAX => name.clone(),
+            tid => format!("{name} ({tid})").trim_start().to_owned(),
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod answer;
 mod functions;
 mod graph;
+mod kept;
 mod lines;
 mod lookup;
 mod rows;
@@ -12,6 +13,7 @@ mod weights;
 pub use answer::Answer;
 pub use functions::{FunctionId, Functions, ModuleId, Site};
 pub(crate) use graph::Graph;
+pub use kept::{Record, Records, ShapedStack};
 pub use lines::{LineHits, Lines};
 pub use rows::{Limits, Open, Row};
 pub(crate) use slots::Slots;

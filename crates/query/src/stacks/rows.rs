@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::answer::Branch;
-use super::{Answer, FunctionId};
+use super::{Answer, FunctionId, Functions};
 use crate::Tree;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -142,6 +142,37 @@ impl Answer<'_> {
             }
         }
         rows
+    }
+
+    /// For each row of another trace's tree, the total of the path here that has the same names. A module
+    /// must match too, unless this trace has none of its name, as a build may rename it.
+    pub fn totals_like(&self, rows: &[Row], theirs: &Functions) -> Vec<u64> {
+        type Level<'a> = FxHashMap<&'a str, Vec<Branch>>;
+        let by_name = |branches: Vec<Branch>| {
+            let mut level = Level::default();
+            for branch in branches {
+                level.entry(self.functions.name(branch.row.function)).or_default().push(branch);
+            }
+            level
+        };
+        let modules: FxHashSet<&str> =
+            self.functions.module_ids().map(|id| self.functions.module_name(id)).collect();
+        let is_like = |branch: &Branch, row: &Row| {
+            let module = theirs.module_name_of(row.function);
+            self.functions.module_name_of(branch.row.function) == module || !modules.contains(module)
+        };
+        let mut levels = vec![by_name(self.roots())];
+        let total = |(index, row): (usize, &Row)| {
+            levels.truncate(row.depth as usize + 1);
+            let named = levels[row.depth as usize].get(theirs.name(row.function)).into_iter().flatten();
+            let like = named.filter(|branch| is_like(branch, row));
+            let total = like.clone().map(|branch| branch.row.total).sum();
+            if rows.get(index + 1).is_some_and(|next| next.depth > row.depth) {
+                levels.push(by_name(like.flat_map(|branch| self.children(branch)).collect()));
+            }
+            total
+        };
+        rows.iter().enumerate().map(total).collect()
     }
 
     pub fn has_path(&self, path: &[FunctionId]) -> bool {

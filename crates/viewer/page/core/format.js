@@ -47,3 +47,21 @@ export function percent(part, whole) {
 export function weightOf({ store, overview }) {
   return overview.weights.find(({ id }) => id === store.state.weight) ?? overview.weights[0];
 }
+
+/**
+ * @param {number} before
+ * @param {number} after
+ * @param {Unit} unit
+ */
+export function difference(before, after, unit) {
+  return before === after ? "" : `${after > before ? "+" : "−"}${quantity(Math.abs(after - before), unit)}`;
+}
+
+/**
+ * Whether a change is worth a colour: over two standard deviations of a count, and over a fiftieth.
+ * @param {number} before
+ * @param {number} after
+ */
+export function standsOut(before, after) {
+  return Math.abs(after - before) > Math.max(2 * Math.sqrt(before + after), before / 50);
+}

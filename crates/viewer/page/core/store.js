@@ -35,6 +35,8 @@ const DEFAULTS = {
   event: UNSET,
   eventKind: UNSET,
   eventSearch: "",
+  call: UNSET,
+  callsOpen: /** @type {number[]} */ ([]),
   by: "",
   theme: "",
 };

@@ -7,7 +7,7 @@ const root = document.documentElement;
 const colours = new Map();
 
 // Orange is kept for the kernel.
-const MODULE_HUES = [250, 165, 305, 205, 130, 345, 275, 105];
+const MODULE_HUES = [275, 165, 250, 200, 305, 140, 345, 225];
 const KERNEL_HUE = 55;
 
 /** @param {Store} store */
@@ -38,4 +38,26 @@ export function themed(name) {
 /** @param {Pick<FunctionInfo, "kernel" | "module_id">} info */
 export function hueOf({ kernel, module_id }) {
   return kernel ? KERNEL_HUE : MODULE_HUES[module_id % MODULE_HUES.length];
+}
+
+/**
+ * A hue, or grey for null, varied a little by `id` so that neighbours stand apart.
+ * @param {number} id
+ * @param {number | null} hue
+ * @param {boolean} faint
+ */
+export function frameColour(id, hue, faint) {
+  const [a, b] = [0.618, 0.377].map((turn) => ((id * turn) % 1) - 0.5);
+  const lightness = isDark() ? (faint ? 0.36 : 0.44) : faint ? 0.91 : 0.84;
+  const chroma = hue === null ? 0.012 : faint ? 0.045 : 0.085;
+  return `oklch(${lightness + a * 0.05} ${chroma} ${(hue ?? MODULE_HUES[0]) + b * 24})`;
+}
+
+/**
+ * Red for growth and blue for shrinking, the deeper the larger.
+ * @param {number} share From -1 to 1.
+ */
+export function changeColour(share) {
+  const depth = share ? 0.25 + 0.75 * Math.sqrt(Math.abs(share)) : 0;
+  return `oklch(${isDark() ? 0.34 + 0.14 * depth : 0.93 - 0.2 * depth} ${0.15 * depth} ${share > 0 ? 25 : 255})`;
 }

@@ -1,6 +1,6 @@
 // The shapes that the server sends. Times are seconds from the start of the trace unless named `_ns`.
 
-/** @typedef {"count" | "nanoseconds" | "bytes" | "ratio" | "text"} Unit */
+/** @typedef {"count" | "nanoseconds" | "bytes" | "ratio" | "change" | "text"} Unit */
 /** @typedef {{id: string, label: string, unit: Unit}} Weight */
 /** @typedef {{id: number, tid: number, name: string, samples: number}} Thread */
 /** @typedef {{id: number, pid: number, name: string, samples: number, threads: Thread[]}} Process */
@@ -20,6 +20,10 @@
  * @property {EventKind[]} event_kinds
  * @property {{id: string, label: string, unit: Unit}[]} counter_tracks
  * @property {boolean} has_files
+ * @property {{id: number, name: string, calls: number}[]} call_threads
+ * @property {boolean} has_baseline
+ * @property {boolean} is_fixed Whether the page holds one query's answers, and cannot select or reshape.
+ * @property {boolean} has_lines
  * @property {boolean} has_waits
  */
 
@@ -61,6 +65,7 @@
  * @property {Row[]} rows Parents before their children.
  * @property {Functions} functions
  * @property {number[]} path The selected row.
+ * @property {number[] | null} [baseline] Each row's total in the earlier trace.
  */
 
 /** @typedef {{line: number, total: number, self: number}} LineHits */
@@ -89,6 +94,36 @@
 /** @typedef {{key: string, title: string, unit: Unit, is_share: boolean}} Column */
 /** @typedef {{title: string, whole: number, columns: Column[], rows: (string | number | null)[][]}} Sheet */
 
+/** @typedef {{depth: number, start_ns: number, end_ns: number, sequence: number, method: number | null, calls: number}} CallSpan */
+/** @typedef {{spans: CallSpan[], methods: Record<number, {name: string, module: string}>}} CallChart */
+/** @typedef {{name: string, facts: [string, string][], values: [string, string][]}} CallDetail */
+
+/**
+ * @typedef {object} CallRow
+ * @property {number} id
+ * @property {number} depth
+ * @property {string} before What it returned.
+ * @property {string} name
+ * @property {string} after Its arguments.
+ * @property {number} start_s
+ * @property {number} duration_ns
+ * @property {boolean} threw
+ * @property {boolean} branches
+ * @property {boolean} is_rest The row stands for calls that are not listed, and `id` is the first of them.
+ */
+
+/**
+ * @typedef {object} Exception
+ * @property {number} thread
+ * @property {number | null} call
+ * @property {number} time_s
+ * @property {string} type
+ * @property {string | null} message
+ * @property {string} status
+ * @property {string | null} thrown_in
+ * @property {string | null} caught_in
+ */
+
 /**
  * Every question that the page asks, with its answer.
  * @typedef {object} Answers
@@ -103,6 +138,10 @@
  * @property {EventPage} events
  * @property {EventDetail} event
  * @property {Sheet} sheet
+ * @property {CallChart} call-chart
+ * @property {CallRow[]} call-tree
+ * @property {CallDetail | null} call
+ * @property {{count: number, rows: Exception[]}} exceptions
  */
 
 /** @typedef {Record<string, string | number | boolean | null | (string | number)[]>} Parameters */

@@ -57,32 +57,46 @@ export class Outline {
 /** @typedef {Map<number, OpenSet>} OpenSet */
 
 /**
- * Opens or closes a path in a set of open rows. In the set's text a number opens that function below
+ * A set of open rows, with one more path opened. In the set's text a number opens that function below
  * the last one opened, and a dash goes back up.
+ * @param {string} text
+ * @param {number[]} path
+ */
+export function parseOpen(text, path) {
+  /** @type {OpenSet[]} */
+  const trail = [new Map()];
+  for (const [token] of text.matchAll(/\d+|-/g)) {
+    if (token !== "-") trail.push(enter(trail[trail.length - 1], Number(token)));
+    else if (trail.length > 1) trail.pop();
+  }
+  path.reduce(enter, trail[0]);
+  return trail[0];
+}
+
+/**
+ * @param {OpenSet} set
+ * @param {number} id
+ * @returns {OpenSet}
+ */
+function enter(set, id) {
+  const inner = set.get(id) ?? new Map();
+  set.set(id, inner);
+  return inner;
+}
+
+/**
+ * The text of a set of open rows, after a path is opened or closed.
  * @param {string} text
  * @param {number[]} path
  * @param {boolean} open
  */
 export function withOpen(text, path, open) {
-  /** @type {OpenSet} */
-  const top = new Map();
-  const enter = (/** @type {OpenSet} */ set, /** @type {number} */ id) => {
-    const inner = set.get(id) ?? new Map();
-    set.set(id, inner);
-    return inner;
-  };
-  const trail = [top];
-  for (const [token] of text.matchAll(/\d+|-/g)) {
-    if (token !== "-") trail.push(enter(trail[trail.length - 1], Number(token)));
-    else if (trail.length > 1) trail.pop();
-  }
-  if (open) path.reduce(enter, top);
-  else
+  const top = parseOpen(text, path);
+  if (!open)
     path
       .slice(0, -1)
       .reduce(enter, top)
       .delete(path[path.length - 1]);
-
   let result = "";
   for (const pending = [top.entries()]; pending.length; ) {
     const { value } = pending[pending.length - 1].next();

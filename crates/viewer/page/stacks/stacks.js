@@ -43,6 +43,7 @@ export class StacksView {
       button("Copy", "Copy the selected stack (C)", this.keys.c),
     ];
     const tools = div("toolbar", this.search, hot, invert, zoomOut, fold, div("group", ...actions), this.#total);
+    if (app.overview.is_fixed) for (const tool of [fold, ...actions.splice(0, 3)]) tool.remove();
     this.root = div("stacks", tools, this.#chips, this.#tree.root, this.#flame.root);
 
     const names = new Feed(
@@ -78,7 +79,7 @@ export class StacksView {
         hideModule: [...hideModule, this.#view.functions[id].module_id],
         function: null,
       })),
-    r: () => this.#app.store.go({ ...RESHAPED, fold: !this.#app.store.state.fold }),
+    r: () => this.#app.overview.is_fixed || this.#app.store.go({ ...RESHAPED, fold: !this.#app.store.state.fold }),
     i: () => {
       const { store } = this.#app;
       store.go({ ...RESHAPED, tree: INVERSE[store.state.tree] });
@@ -89,7 +90,7 @@ export class StacksView {
   /** @param {(selected: number, state: State) => Partial<State>} change */
   #reshape(change) {
     const { store } = this.#app;
-    const selected = store.state.function;
+    const selected = this.#app.overview.is_fixed ? null : store.state.function;
     if (selected !== null && this.#view.functions[selected])
       store.go({ ...RESHAPED, ...change(selected, store.state) });
   }

@@ -2,7 +2,7 @@
 /** @import { State } from "../core/store.js" */
 import { clamp, div, element, fill, onKeys, span } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
-import { count, percent, quantity, weightOf } from "../core/format.js";
+import { count, difference, percent, quantity, standsOut, weightOf } from "../core/format.js";
 import { queryOf } from "../core/store.js";
 import { hueOf } from "../core/theme.js";
 import { badges } from "../widgets/frames.js";
@@ -13,7 +13,7 @@ import { Outline, selecting, withOpen } from "./paths.js";
 const ROW_HEIGHT = 24;
 const INDENT = 12;
 // The width that the columns of numbers, the module and a readable name need.
-const FIXED_WIDTH = 620;
+const FIXED_WIDTH = 740;
 
 /** @param {State} state */
 function requestOf(state) {
@@ -26,12 +26,14 @@ export class TreeView {
   functions = {};
   #app;
   #whole = 0;
+  /** @type {number[] | null} */
+  #baseline = null;
   #selected = -1;
   /** The levels of indentation that are scrolled out on the left, and those that fit. */
   #shift = 0;
   #levels = 0;
   #empty = div("cover");
-  #totalTitle = span("amount");
+  #totalTitle = span("amount", "Samples");
   #feed;
 
   /**
@@ -41,7 +43,13 @@ export class TreeView {
   constructor(app, onTotals) {
     this.#app = app;
     this.list = new VirtualList({ role: "tree", "aria-label": "Calls" }, ROW_HEIGHT, (index) => this.#makeRow(index));
-    const titles = [span("share", "Total"), this.#totalTitle, span("amount", "Self"), span("function", "Function")];
+    const titles = [
+      span("share", "Total"),
+      this.#totalTitle,
+      span("amount", "Self"),
+      app.overview.has_baseline && span("amount", "Change"),
+      span("function", "Function"),
+    ];
     this.root = div("tree", div("row head", ...titles, span("module", "Module")), this.list.root, this.#empty);
     this.focusable = this.list.root;
     this.#feed = new Feed(
@@ -84,6 +92,7 @@ export class TreeView {
     this.outline = new Outline(tree.rows);
     this.functions = tree.functions;
     this.#whole = tree.whole;
+    this.#baseline = tree.baseline ?? null;
     this.#selected = this.outline.indexOf(tree.path);
     this.#totalTitle.textContent = weightOf(this.#app).unit === "nanoseconds" ? "Time" : "Count";
     if (weightOf(this.#app).id === "samples") this.#totalTitle.textContent = "Samples";
@@ -172,6 +181,16 @@ export class TreeView {
     node.classList.toggle("slid", level !== depth);
   }
 
+  /**
+   * @param {number} total
+   * @param {number | undefined} before
+   */
+  #change(total, before) {
+    if (before === undefined) return span("amount");
+    const verdict = standsOut(before, total) ? (total > before ? "bad" : "better") : "muted";
+    return span(`amount change ${verdict}`, difference(before, total, weightOf(this.#app).unit));
+  }
+
   /** @param {number} index */
   #makeRow(index) {
     const row = this.outline.rows[index];
@@ -192,6 +211,7 @@ export class TreeView {
       element("span", { class: "share bar", ...bars }, percent(row.total, this.#whole)),
       span("amount total", quantity(row.total, unit)),
       span("amount self", row.self ? quantity(row.self, unit) : ""),
+      this.#app.overview.has_baseline && this.#change(row.total, this.#baseline?.[index]),
       element(
         "span",
         { class: "function", title: info.name, "data-depth": row.depth },

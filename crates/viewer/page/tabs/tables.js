@@ -21,7 +21,11 @@ export class TablesView {
   constructor({ store, source, overview }) {
     this.list = new VirtualList({ role: "list", "aria-label": "Rows" }, 26, (index) => this.#makeRow(index));
     this.focusable = this.list.root;
-    const groupings = Object.entries({ ...GROUPINGS, ...(overview.has_files && { file: "File I/O" }) });
+    const groupings = Object.entries({
+      ...(overview.has_baseline && { change: "Change" }),
+      ...GROUPINGS,
+      ...(overview.has_files && { file: "File I/O" }),
+    });
     const choices = groupings.map(([by, label]) => button(label, `Group by ${by}`, () => store.go({ by })));
     const tools = div("toolbar", span("muted", "By"), div("group", ...choices), this.#sum);
     this.root = div("tables", tools, div("sheet", this.#head, this.list.root, this.#empty));
@@ -31,7 +35,7 @@ export class TablesView {
     );
     const atFirst = overview.counter_tracks.length ? "process" : overview.has_files ? "file" : "module";
     store.subscribe((state) => {
-      const by = state.by || atFirst;
+      const by = state.by || (overview.has_baseline ? "change" : atFirst);
       for (const [index, choice] of choices.entries()) choice.ariaPressed = String(groupings[index][0] === by);
       if (state.tab === "tables") feed.request({ ...selectionOf(state), by });
     });
@@ -62,6 +66,7 @@ export class TablesView {
 
   /** @param {number} index */
   #classOf(index) {
+    if (this.#sheet.columns[index].unit === "change") return "cell change";
     if (this.#sheet.columns[index].is_share) return "cell part";
     return typeof this.#sheet.rows[0]?.[index] === "string" ? "cell words" : "cell";
   }
@@ -74,7 +79,8 @@ export class TablesView {
       const text = typeof value === "string" || unit === "text" ? String(value) : quantity(value, unit);
       const share = { class: "share bar", "--total": Number(value) / (whole || 1), "--self": 0 };
       const bar = is_share && element("span", share, percent(Number(value), whole));
-      return element("span", { class: this.#classOf(at), title: text }, text, bar);
+      const verdict = unit === "change" ? ({ "+": "bad", "-": "better" }[text[0]] ?? "muted") : "";
+      return element("span", { class: `${this.#classOf(at)} ${verdict}`, title: text }, text, bar);
     });
     return element("div", { class: "row", role: "listitem" }, ...cells);
   }

@@ -114,11 +114,16 @@ export class Axis {
   listen(surface, onClick) {
     surface.addEventListener("pointerdown", (press) => {
       const x = this.xAt(press);
-      if (press.button === 0 && x >= 0 && x <= this.width) this.#drag(press, onClick);
+      if (!this.#app.overview.is_fixed && press.button === 0 && x >= 0 && x <= this.width) this.#drag(press, onClick);
     });
     surface.addEventListener("mousemove", (event) => {
       surface.classList.toggle("on-edge", this.oppositeEdge(event) !== null);
     });
+    this.followWheel(surface);
+  }
+
+  /** @param {HTMLElement} surface */
+  followWheel(surface) {
     const wheel = (/** @type {WheelEvent} */ event) => {
       const sideways = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
       const onRuler = event.target instanceof Element && event.target.matches(".ruler");

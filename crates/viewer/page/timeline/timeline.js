@@ -7,7 +7,7 @@ import { VirtualList } from "../widgets/list.js";
 import { addTooltip } from "../widgets/tooltip.js";
 import { Axis } from "./axis.js";
 import { drawTrack, STATES, TRACK_HEIGHT } from "./graph.js";
-import { counts, listTracks, toggle } from "./tracks.js";
+import { counts, hasIdle, listTracks, toggle } from "./tracks.js";
 
 // Tracks are fetched in whole pages around the visible ones, so that scrolling seldom waits.
 const PAGE = 16;
@@ -226,10 +226,11 @@ export class Timeline {
     const { tracks } = store.state;
     const between = this.#tracks.slice(Math.min(index, this.#cursor), Math.max(index, this.#cursor) + 1);
     this.#moveTo(index);
-    if (kind === "events") store.go({ tab: "events", eventKind: null, event: null });
+    if (this.#app.overview.is_fixed) this.#fold(index);
+    else if (kind === "events") store.go({ tab: "events", eventKind: null, event: null });
     else if (kind === "event") store.go({ tab: "events", eventKind: Number(id.slice(1)), event: null });
     else if (kind === "counter") store.go({ tab: "tables", by: "process" });
-    else if (kind === "all") store.go({ tracks: [] });
+    else if (kind === "all") store.go({ tracks: hasIdle(this.#app.overview) ? [id] : [] });
     else if (shiftKey) store.go({ tracks: between.map((track) => track.id).filter((id) => /^[pt]\d/.test(id)) });
     else if (ctrlKey || metaKey) store.go({ tracks: toggle(tracks, id) });
     else if (id) store.go({ tracks: String(tracks) === id ? [] : [id] });
@@ -293,7 +294,8 @@ export class Timeline {
     return [
       element("strong", {}, track.label),
       div("", `${time} s · ${data.one_cpu && !track.unit ? `${percent(value, data.one_cpu)} of a CPU` : amount}`),
-      Boolean(state) && div("muted", state === "running" ? state : `${state} · click to see why`),
+      Boolean(state) &&
+        div("muted", state === "running" || this.#app.overview.is_fixed ? state : `${state} · click to see why`),
       loss ? div("bad", `${count(loss.count)} events were lost here`) : null,
     ];
   }

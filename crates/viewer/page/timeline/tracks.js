@@ -19,6 +19,8 @@ import { count } from "../core/format.js";
 // With more threads than this, only the busiest process starts unfolded.
 const FEW_THREADS = 12;
 const FEW_EVENT_KINDS = 3;
+// ETW's mark for an event of no thread.
+const NO_THREAD = 0xffffffff;
 
 /**
  * @param {Overview} overview
@@ -32,7 +34,13 @@ export function listTracks(overview, toggled) {
   /** @type {Track[]} */
   const tracks = [];
   if (processes.length > 1) {
-    tracks.push({ id: "all", kind: "all", label: "All processes", note: count(processes.length), depth: 0 });
+    tracks.push({
+      id: "all",
+      kind: "all",
+      label: hasIdle(overview) ? "All but idle" : "All processes",
+      note: "",
+      depth: 0,
+    });
   }
   for (const { id, label, unit } of counter_tracks) {
     tracks.push({ id, kind: "counter", label, note: "", depth: 0, unit });
@@ -65,8 +73,8 @@ function processTracks({ id, pid, name, threads }, open) {
   const members = (open ? threads : []).map((thread) => ({
     id: `t${thread.id}`,
     kind: "thread",
-    label: thread.name || "Thread",
-    note: String(thread.tid),
+    label: thread.name || (thread.tid === NO_THREAD ? "No thread" : "Thread"),
+    note: thread.tid === NO_THREAD ? "" : String(thread.tid),
     depth: 1,
     parent: own.id,
     thread: thread.id,
@@ -82,6 +90,8 @@ function processTracks({ id, pid, name, threads }, open) {
  */
 export function counts(overview, chosen, { id, kind, parent }) {
   if (!chosen.length || chosen.includes(id)) return true;
+  if (chosen.includes("all"))
+    return !overview.processes.some((at) => at.pid === 0 && [id, parent].includes(`p${at.id}`));
   if (kind === "thread") return chosen.includes(parent ?? "");
   if (kind !== "process") return true;
   const process = overview.processes.find((candidate) => `p${candidate.id}` === id);
@@ -95,4 +105,9 @@ export function counts(overview, chosen, { id, kind, parent }) {
  */
 export function toggle(list, item) {
   return list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
+}
+
+/** @param {Overview} overview */
+export function hasIdle({ processes }) {
+  return processes.some(({ pid }) => pid === 0);
 }

@@ -1,13 +1,18 @@
 //! The questions that the page asks. `page/core/types.js` describes the answers.
 
+mod bundle;
+mod calls;
 mod overview;
 mod parameters;
 mod records;
 mod stacks;
 mod timeline;
 
+use std::sync::OnceLock;
+
 use parameters::Parameters;
 use serde::Serialize;
+use tracesift_dotnet::{Calls, Damaged};
 use tracesift_query::{Engine, EventFilter, Memo, Query, Sources};
 
 /// A refusal is a sentence for the user.
@@ -16,18 +21,27 @@ type Reply = Result<Vec<u8>, String>;
 pub struct Api {
     title: String,
     engine: Engine,
+    baseline: Option<Engine>,
     sources: Sources,
     /// The events that pass the last filter, which the page reads a screen at a time.
     found_events: Memo<EventFilter, Vec<usize>>,
+    calls: OnceLock<Result<Calls, Damaged>>,
 }
 
 impl Api {
     pub fn new(title: String, engine: Engine, sources: Sources) -> Self {
-        Self { title, engine, sources, found_events: Memo::default() }
+        Self { title, engine, baseline: None, sources, found_events: Memo::default(), calls: OnceLock::new() }
     }
 
-    pub fn engine(&self) -> &Engine {
-        &self.engine
+    /// Makes the page show the change since an earlier trace.
+    pub fn compare_with(&mut self, baseline: Engine) {
+        self.baseline = Some(baseline);
+    }
+
+    /// The baseline, with what a query means there.
+    fn counterpart(&self, query: &Query) -> Option<(&Engine, Query)> {
+        let baseline = self.baseline.as_ref()?;
+        Some((baseline, baseline.counterpart(&self.engine, query)?))
     }
 
     /// The end of an address at which the page starts with this query.
@@ -43,8 +57,11 @@ impl Api {
     pub(crate) fn answer(&self, question: &str, query: &str) -> Reply {
         let parameters = &Parameters::parse(query)?;
         match question {
-            "overview" => self.overview(),
-            "timeline" => self.timeline(parameters),
+            "overview" => {
+                let everything = parameters.selection(&self.engine)?;
+                reply(self.overview(&everything, &self.engine.thread_mask(&everything))?)
+            }
+            "timeline" => reply(self.graphs(parameters, parameters.selection(&self.engine)?, false)?),
             "tree" => self.tree(parameters),
             "flame" => self.flame(parameters),
             "lines" => self.lines(parameters),
@@ -54,6 +71,10 @@ impl Api {
             "events" => self.events(parameters),
             "event" => self.event(parameters),
             "sheet" => self.sheet(parameters),
+            "call-chart" => self.call_chart(parameters),
+            "call-tree" => self.call_tree(parameters),
+            "call" => self.call(parameters),
+            "exceptions" => self.exceptions(parameters),
             _ => Err(format!("There is no question “{question}”.")),
         }
     }

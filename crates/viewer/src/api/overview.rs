@@ -8,7 +8,7 @@ use tracesift_query::units::seconds;
 use tracesift_query::{Engine, Selection, Unit, Weight};
 use tracesift_trace::{Id, Loss, Trace};
 
-use super::{Api, Reply, reply};
+use super::Api;
 
 /// Losses nearer to each other than this part of the trace are marked as one.
 const LOSS_MARKS: u64 = 2000;
@@ -31,7 +31,7 @@ struct ThreadTrack<'a> {
 }
 
 impl Api {
-    pub(super) fn overview(&self) -> Reply {
+    pub(super) fn overview(&self, selection: &Selection, chosen: &[bool]) -> Result<Value, String> {
         let engine = &self.engine;
         let (trace, census) = (engine.trace(), engine.census());
         let weights = census
@@ -40,18 +40,21 @@ impl Api {
             .map(|choice| json!({ "id": choice.name, "label": choice.label, "unit": choice.unit }));
         let kinds = census.event_kinds.iter().enumerate();
         let kinds = kinds.map(|(id, kind)| json!({ "id": id, "name": kind.full_name(), "short": kind.name, "count": kind.count }));
-        let everything = Selection { weight: census.weights[0].weight, ..Selection::default() };
-        reply(json!({
+        Ok(json!({
             "title": self.title,
-            "start_s": seconds(trace.info.kept_from_ns),
-            "end_s": seconds(trace.info.duration_ns.saturating_add(1)),
+            "start_s": seconds(trace.info.kept_from_ns.max(selection.time_ns.start)),
+            "end_s": seconds(trace.info.duration_ns.saturating_add(1).min(selection.time_ns.end)),
             "facts": engine.facts(),
-            "gaps": engine.gaps(&everything),
+            "gaps": engine.gaps(selection),
             "losses": losses(trace),
             "weights": weights.collect::<Value>(),
-            "processes": processes(engine),
+            "processes": processes(engine, chosen),
             "event_kinds": kinds.collect::<Value>(),
             "counter_tracks": counter_tracks(engine),
+            "call_threads": self.call_threads()?,
+            "has_baseline": self.baseline.is_some(),
+            "is_fixed": false,
+            "has_lines": trace.frames.iter().any(|(frame, _)| trace.symbols.of(frame).iter().any(|at| at.line > 0)),
             "has_waits": !trace.waits.is_empty(),
             "has_files": !trace.file_io.is_empty(),
         }))
@@ -59,7 +62,7 @@ impl Api {
 }
 
 /// Only those with something to show, the busiest first.
-fn processes(engine: &Engine) -> Vec<ProcessTrack<'_>> {
+fn processes<'a>(engine: &'a Engine, chosen: &[bool]) -> Vec<ProcessTrack<'a>> {
     let (trace, census) = (engine.trace(), engine.census());
     let mut processes: Vec<ProcessTrack> = (trace.processes.iter())
         .map(|(id, process)| {
@@ -67,7 +70,9 @@ fn processes(engine: &Engine) -> Vec<ProcessTrack<'_>> {
             ProcessTrack { id: id.0, pid: process.pid, name, samples: 0, threads: Vec::new() }
         })
         .collect();
-    for (id, thread) in trace.threads.iter().filter(|(id, _)| census.is_active[id.index()]) {
+    for (id, thread) in
+        trace.threads.iter().filter(|(id, _)| census.is_active[id.index()] && chosen[id.index()])
+    {
         let (process, samples) =
             (&mut processes[thread.process.index()], census.samples_by_thread[id.index()]);
         process.samples += samples;

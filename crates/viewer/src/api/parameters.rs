@@ -7,6 +7,9 @@ use tracesift_query::units::seconds;
 use tracesift_query::{Engine, FunctionId, ModuleId, Query, Selection, Shape};
 use tracesift_trace::{Id, ThreadId};
 
+/// The track of all processes but the idle one.
+const NOT_IDLE: &str = "all";
+
 pub(super) struct Parameters(HashMap<String, String>);
 
 pub(super) fn unfit(key: &str) -> String {
@@ -51,6 +54,10 @@ impl Parameters {
         let (mut processes, mut threads) =
             (vec![false; trace.processes.len()], vec![false; trace.threads.len()]);
         for track in self.text("tracks").split_terminator(',') {
+            if track == NOT_IDLE {
+                engine.without_idle(None).iter().for_each(|thread| threads[thread.index()] = true);
+                continue;
+            }
             let chosen = match track_id(track) {
                 Some(("p", index)) => processes.get_mut(index),
                 Some(("t", index)) => threads.get_mut(index),
@@ -122,6 +129,9 @@ pub(super) fn fragment(engine: &Engine, Query { selection, shape, search, .. }: 
 
 /// Names a process in place of all its threads.
 fn tracks_of(engine: &Engine, selection: &Selection, threads: &[ThreadId]) -> String {
+    if threads == engine.without_idle(None) {
+        return NOT_IDLE.into();
+    }
     let trace = engine.trace();
     let mut is_whole = vec![true; trace.processes.len()];
     for (thread, is_chosen) in trace.threads.rows().iter().zip(engine.thread_mask(selection)) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tracesift_query::units::{nanoseconds, seconds};
-use tracesift_query::{EventFilter, FieldText, Grouping};
+use tracesift_query::{Comparison, EventFilter, FieldText, Grouping};
 use tracesift_trace::{Id, StackId, ThreadId, Waker};
 
 use super::parameters::{Parameters, unfit};
@@ -90,6 +90,7 @@ impl Api {
     }
 
     pub(super) fn sheet(&self, parameters: &Parameters) -> Reply {
+        let query = parameters.query(&self.engine)?;
         let grouping = match parameters.text("by") {
             "function" => Grouping::Function,
             "module" => Grouping::Module,
@@ -97,9 +98,14 @@ impl Api {
             "thread" => Grouping::Thread,
             "time" => Grouping::Time(TIME_ROWS),
             "file" => Grouping::File,
+            "change" => {
+                let (baseline, theirs) =
+                    self.counterpart(&query).ok_or("The baseline has nothing of this weight.")?;
+                return reply(Comparison::of([(baseline, &theirs), (&self.engine, &query)]).sheet());
+            }
             _ => return Err(unfit("by")),
         };
-        reply(self.engine.sheet(&parameters.query(&self.engine)?, grouping))
+        reply(self.engine.sheet(&query, grouping))
     }
 
     /// Innermost first.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tracesift_query::{Answer, FunctionId, Limits, Open, Row, Tree};
+use tracesift_query::{Answer, FunctionId, Limits, Open, Query, Row, Tree};
 use tracesift_trace::{Id, StringId};
 
 use super::parameters::{Parameters, unfit};
@@ -13,7 +13,7 @@ use super::{Api, Reply, reply};
 const MOST_FLAME_ROWS: usize = 20_000;
 
 #[derive(Serialize)]
-struct FunctionInfo<'a> {
+pub(super) struct FunctionInfo<'a> {
     name: &'a str,
     module: &'a str,
     module_id: u32,
@@ -28,6 +28,8 @@ struct Rows<'a> {
     functions: BTreeMap<FunctionId, FunctionInfo<'a>>,
     rows: Vec<Row>,
     path: Vec<FunctionId>,
+    /// Each row's total in the baseline, as if that had been sampled at this trace's rate.
+    baseline: Option<Vec<u64>>,
 }
 
 impl Api {
@@ -36,7 +38,7 @@ impl Api {
         let answer = self.engine.answer(&query);
         let path = self.selected_path(&answer, query.tree, parameters)?;
         let rows = answer.outline(parse_open(parameters.text("open")), &path, parameters.need("limit")?);
-        self.rows(&answer, rows, path)
+        self.rows(&query, &answer, rows, path)
     }
 
     pub(super) fn flame(&self, parameters: &Parameters) -> Reply {
@@ -45,7 +47,7 @@ impl Api {
         let least_share = 1.0 / parameters.need::<u32>("pixels")?.max(1) as f64;
         let limits = Limits { least_share, rows: MOST_FLAME_ROWS, ..Limits::NONE };
         let rows = answer.rows(&parameters.functions("zoom", &self.engine)?, limits);
-        self.rows(&answer, rows, self.selected_path(&answer, query.tree, parameters)?)
+        self.rows(&query, &answer, rows, self.selected_path(&answer, query.tree, parameters)?)
     }
 
     /// The page's selected row if it still exists, else the best row to put in its place.
@@ -73,14 +75,24 @@ impl Api {
         })
     }
 
-    fn rows(&self, answer: &Answer, rows: Vec<Row>, path: Vec<FunctionId>) -> Reply {
+    fn rows(&self, query: &Query, answer: &Answer, rows: Vec<Row>, path: Vec<FunctionId>) -> Reply {
         let ids = rows.iter().map(|row| row.function).chain(path.iter().copied());
         let functions =
             ids.map(|id| (id, FunctionInfo { matched: answer.is_match(id), ..self.function(id) })).collect();
-        reply(Rows { total: answer.total(), whole: answer.whole(), functions, rows, path })
+        let baseline = self.counterpart(query).map(|(baseline, theirs)| {
+            let intervals = baseline.interval_ns(&theirs).zip(self.engine.interval_ns(query));
+            let scale = intervals.map_or(1.0, |(theirs, own)| theirs as f64 / own as f64);
+            baseline
+                .answer(&theirs)
+                .totals_like(&rows, self.engine.functions())
+                .into_iter()
+                .map(|total| (total as f64 * scale).round() as u64)
+                .collect()
+        });
+        reply(Rows { total: answer.total(), whole: answer.whole(), functions, rows, path, baseline })
     }
 
-    fn function(&self, id: FunctionId) -> FunctionInfo<'_> {
+    pub(super) fn function(&self, id: FunctionId) -> FunctionInfo<'_> {
         let functions = self.engine.functions();
         FunctionInfo {
             name: functions.name(id),
@@ -103,18 +115,22 @@ impl Api {
     pub(super) fn lines(&self, parameters: &Parameters) -> Reply {
         let engine = &self.engine;
         let function = parameters.functions("function", engine)?.pop().ok_or_else(|| unfit("function"))?;
-        let lines = engine.lines(&parameters.query(engine)?, &[function]);
+        reply(self.lines_of(&parameters.query(engine)?, function))
+    }
+
+    pub(super) fn lines_of(&self, query: &Query, function: FunctionId) -> Value {
+        let (engine, lines) = (&self.engine, self.engine.lines(query, &[function]));
         let files = lines.by_file().map(
             |hits| json!({ "id": hits[0].file, "path": engine.trace().strings[hits[0].file], "lines": hits }),
         );
-        reply(json!({
+        json!({
             "function": self.function(function),
             "total": lines.total,
             "self": lines.own,
             "whole": lines.whole,
             "files": files.collect::<Value>(),
             "hint": engine.missing_lines_hint(function),
-        }))
+        })
     }
 
     /// The page names a file by its id, and only one that line data refers to.

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tracesift_query::units::seconds;
-use tracesift_query::{Bins, Engine, Selection, ThreadState, Weight};
+use tracesift_query::{Bins, Engine, Selection, ThreadState, Unit, Weight};
 use tracesift_trace::{Id, MetricId, ThreadId};
 
+use super::Api;
 use super::parameters::{Parameters, track_id, unfit};
-use super::{Api, Reply, reply};
 
 const MOST_PIXELS: usize = 8192;
 const MOST_TRACKS: usize = 512;
@@ -59,10 +59,16 @@ struct Graphs<'a> {
 }
 
 impl Api {
-    pub(super) fn timeline(&self, parameters: &Parameters) -> Reply {
+    /// The tracks of threads ignore which threads are selected, unless `only_selected`.
+    pub(super) fn graphs(
+        &self,
+        parameters: &Parameters,
+        mut selection: Selection,
+        only_selected: bool,
+    ) -> Result<Value, String> {
         let engine = &self.engine;
-        let mut selection = parameters.selection(engine)?;
-        let view = std::mem::replace(&mut selection.time_ns, 0..u64::MAX);
+        let view = Selection::range(parameters.get("from")?, parameters.get("to")?);
+        selection.time_ns = 0..u64::MAX;
         let pixels = parameters.need::<usize>("pixels")?.clamp(PIXELS_A_BIN, MOST_PIXELS);
         let shown: Vec<&str> = parameters.text("show").split(',').take(MOST_TRACKS).collect();
         let interval_ns = engine.trace().info.sample_interval_ns;
@@ -72,15 +78,15 @@ impl Api {
             Bins::covering(&view, pixels / PIXELS_A_BIN, tick_ns.saturating_mul(ticks.clamp(1, TICKS_A_BIN)));
         let one_cpu = bins.width_ns.checked_div(tick_ns);
         let one_thread =
-            if matches!(selection.weight, Weight::Wait(_)) { Some(bins.width_ns) } else { one_cpu };
+            if engine.unit(selection.weight) == Unit::Nanoseconds { Some(bins.width_ns) } else { one_cpu };
 
         let mut graphs = Graphs { engine, selection, bins, shown, tracks: BTreeMap::new() };
-        let lone_threads = graphs.add_threads(one_thread)?;
+        let lone_threads = graphs.add_threads(one_thread, only_selected)?;
         let state_bins = Bins::covering(&view, pixels, 1);
         graphs.add_states(&lone_threads, state_bins);
         graphs.add_events()?;
         graphs.add_counters();
-        reply(json!({
+        Ok(json!({
             "from_s": seconds(state_bins.start_ns),
             "to_s": seconds(state_bins.range(state_bins.count).start),
             "start_s": seconds(bins.start_ns),
@@ -100,7 +106,11 @@ impl Graphs<'_> {
 
     /// Bins each record once, under the narrowest shown track that holds it, and sums the wider tracks.
     /// Returns the tracks that show one thread.
-    fn add_threads(&mut self, one_thread: Option<u64>) -> Result<Vec<(String, ThreadId)>, String> {
+    fn add_threads(
+        &mut self,
+        one_thread: Option<u64>,
+        only_selected: bool,
+    ) -> Result<Vec<(String, ThreadId)>, String> {
         let (trace, is_active) = (self.engine.trace(), &self.engine.census().is_active);
         let (processes, threads) =
             (self.shown("p", trace.processes.len())?, self.shown("t", trace.threads.len())?);
@@ -113,7 +123,10 @@ impl Graphs<'_> {
         let mut group_of_thread: Vec<usize> =
             (0..trace.threads.len()).map(|thread| group_of_process[process_of(thread)]).collect();
         threads.iter().zip(0..).for_each(|(&thread, group)| group_of_thread[thread] = group);
-        let everyone = Selection { threads: None, ..self.selection.clone() };
+        let everyone = Selection {
+            threads: self.selection.threads.clone().filter(|_| only_selected),
+            ..self.selection.clone()
+        };
         let groups = self.engine.histograms(&everyone, self.bins, &group_of_thread, idle + 1);
 
         let thread_full = one_thread

@@ -2,7 +2,7 @@
 
 mod hottest;
 mod lines;
-mod sheet;
+pub(super) mod sheet;
 mod tree;
 
 use std::io::{self, Write};
@@ -82,7 +82,7 @@ pub struct Options {
 
 pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').parse().ok();
-    number.filter(|percent| (0.0..=100.0).contains(percent)).ok_or("give a number from 0 to 100")
+    number.filter(|percent| (0.0..f64::INFINITY).contains(percent)).ok_or("give a percentage, such as 2.5")
 }
 
 impl Options {

@@ -27,7 +27,8 @@ pub fn write_text(output: &mut Output, sheet: &Sheet, most: usize) -> io::Result
 pub fn write_rows(output: &mut Output, sheet: &Sheet, most: usize) -> io::Result<()> {
     let shown = || sheet.columns.iter().enumerate().filter(|(_, column)| !column.title.is_empty());
     let columns = shown().flat_map(|(index, column)| {
-        let is_text = sheet.rows.first().is_some_and(|row| row[index].is_string());
+        let is_text =
+            sheet.rows.first().is_some_and(|row| row[index].is_string()) && column.unit == Unit::Text;
         let own = if is_text { Column::text(&column.title) } else { Column::number(&column.title) };
         std::iter::once(own).chain(column.is_share.then(|| Column::number("%")))
     });
@@ -41,6 +42,14 @@ pub fn write_rows(output: &mut Output, sheet: &Sheet, most: usize) -> io::Result
 fn cells(column: &SheetColumn, value: &Value, whole: u64) -> Vec<Cell> {
     match (value, value.as_u64()) {
         (Value::String(text), _) if column.key == "module" => vec![Cell::styled(style::FAINT, text)],
+        (Value::String(text), _) if column.unit == Unit::Change => {
+            let style = match text.get(..1) {
+                Some("+") => style::BAD,
+                Some("-") => style::GOOD,
+                _ => style::FAINT,
+            };
+            vec![Cell::styled(style, text)]
+        }
         (Value::String(text), _) => vec![text.into()],
         (_, Some(number)) if column.is_share => share(column.unit, number, whole).into(),
         (_, Some(number)) => vec![column.unit.format(number).into()],

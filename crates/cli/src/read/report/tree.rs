@@ -78,6 +78,13 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
         );
     }
     table.write(output)?;
+    if is_flat(&rows) {
+        output.paragraph(
+            style::FAINT,
+            "",
+            "A row without a branch mark follows on from the row above it.",
+        )?;
+    }
     let is_closed = |(index, row): (usize, &Row)| {
         row.branches && rows.get(index + 1).is_none_or(|next| next.depth <= row.depth)
     };
@@ -97,16 +104,19 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
     Ok(())
 }
 
+fn is_flat(rows: &[Row]) -> bool {
+    rows.iter().any(|row| row.depth > DEEPEST_FULLY_INDENTED)
+}
+
 /// The lines that lead to each row.
 fn guides(rows: &[Row]) -> Vec<String> {
-    let deepest = rows.iter().map(|row| row.depth).max().unwrap_or(0);
     let mut is_last = vec![true; rows.len()];
     let mut has_later_sibling: Vec<bool> = Vec::new();
     for (index, row) in rows.iter().enumerate().rev() {
         has_later_sibling.resize(row.depth as usize + 1, false);
         is_last[index] = !std::mem::replace(&mut has_later_sibling[row.depth as usize], true);
     }
-    let is_flat = deepest > DEEPEST_FULLY_INDENTED;
+    let is_flat = is_flat(rows);
     let mut below: Vec<String> = Vec::new();
     let guide = |(index, row): (usize, &Row)| {
         let is_first = index == 0 || rows[index - 1].depth < row.depth;

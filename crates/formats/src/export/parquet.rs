@@ -1,0 +1,258 @@
+//! Parquet tables for queries over many recordings. `docs/export.md` gives their columns.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
+use parquet::errors::Result;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use tracesift_query::{Engine, EventFilter, FieldsJson, Query, Record, Records, Selection, WaitPart, Weight};
+use tracesift_trace::{Id, ThreadId, Trace};
+
+/// A group of rows is held in memory, with a name for each of its frames.
+const FRAMES_A_GROUP: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParquetTable {
+    Samples,
+    Waits,
+    Events,
+}
+
+impl ParquetTable {
+    pub const ALL: [Self; 3] = [Self::Samples, Self::Waits, Self::Events];
+
+    /// The table that holds the records of a weight.
+    pub fn for_weight(weight: Weight) -> Self {
+        match weight {
+            Weight::Metric(_) => Self::Samples,
+            Weight::Wait(_) => Self::Waits,
+            Weight::Events(_) => Self::Events,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        ["samples", "waits", "events"][self as usize]
+    }
+
+    /// The columns of text that only this table has.
+    fn own_columns(self) -> &'static [&'static str] {
+        [&["metric"][..], &["state"], &["provider", "name", "fields"]][self as usize]
+    }
+}
+
+/// Where a recording's table lies in a data set. The same recording always gets the same path, whatever
+/// its file is called and whichever names it has gained, so that it is never counted twice.
+pub fn parquet_path(trace: &Trace, table: ParquetTable) -> PathBuf {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
+    let host: String = trace
+        .info
+        .host
+        .chars()
+        .take(100)
+        .map(|character| if is_plain(character) { character } else { '_' })
+        .collect();
+    let day = jiff::Timestamp::from_nanosecond(trace.info.started_unix_ns.into())
+        .unwrap_or_default()
+        .strftime("%Y-%m-%d");
+    let host = if host.is_empty() { "unknown" } else { &host };
+    [
+        table.name(),
+        &format!("host={host}"),
+        &format!("day={day}"),
+        &format!("{}.parquet", recording_id(trace)),
+    ]
+    .iter()
+    .collect()
+}
+
+fn recording_id(trace: &Trace) -> String {
+    let info = &trace.info;
+    let first_pid = trace.processes.rows().first().map_or(0, |process| process.pid);
+    // Without a start time, only its size tells a recording from others of its kind.
+    let size = if info.started_unix_ns == 0 {
+        format!("-{}-{}", info.duration_ns, trace.samples.len())
+    } else {
+        String::new()
+    };
+    format!("{}-{first_pid}-{}{size}", info.started_unix_ns, info.kept_from_ns)
+}
+
+/// The samples are those of every counter, as `metric` tells them apart.
+pub fn parquet(
+    engine: &Engine,
+    query: &Query,
+    table: ParquetTable,
+    out: &mut (dyn Write + Send),
+) -> io::Result<()> {
+    let mut writer = Writer::new(engine, table, out)?;
+    let weighed = |weight| {
+        engine.records(&Query { selection: Selection { weight, ..query.selection.clone() }, ..query.clone() })
+    };
+    let mut add_all = |weight, label: &str| {
+        let (records, own) = (weighed(weight), [ByteArray::from(label)]);
+        let mut written = Ok(());
+        records.for_each(|record| {
+            if written.is_ok() {
+                written = writer.add(&records, record, &own);
+            }
+        });
+        written
+    };
+    let trace = engine.trace();
+    match table {
+        ParquetTable::Samples => {
+            trace.metrics.iter().try_for_each(|(id, metric)| add_all(Weight::Metric(id), &metric.name))?
+        }
+        ParquetTable::Waits => {
+            add_all(Weight::Wait(WaitPart::Blocked), "blocked")?;
+            add_all(Weight::Wait(WaitPart::Runnable), "runnable")?;
+        }
+        ParquetTable::Events => {
+            let records = engine.records(query);
+            for index in
+                engine.events(&EventFilter { selection: query.selection.clone(), ..EventFilter::default() })
+            {
+                let event = &trace.events.rows[index];
+                let Some(record) = records.record(event.time_ns, event.thread, event.stack, 1) else {
+                    continue;
+                };
+                let (kind, fields) =
+                    (&trace.event_types[event.kind], serde_json::to_string(&FieldsJson(trace, event))?);
+                writer.add(
+                    &records,
+                    record,
+                    &[&kind.provider, &kind.name, &fields].map(|text| text.as_str().into()),
+                )?;
+            }
+        }
+    }
+    writer.flush()?;
+    writer.file.close()?;
+    Ok(())
+}
+
+const NUMBERS: [&str; 4] = ["time_unix_ns", "pid", "tid", "weight"];
+const TEXTS: [&str; 6] = ["recording", "process", "build_id", "thread", "function", "module"];
+
+struct Writer<'a> {
+    engine: &'a Engine,
+    file: SerializedFileWriter<&'a mut (dyn Write + Send)>,
+    /// Each function's name and module.
+    functions: Vec<[ByteArray; 2]>,
+    /// The first four of [`TEXTS`] for each thread.
+    threads: Vec<[ByteArray; 4]>,
+    numbers: [Vec<i64>; NUMBERS.len()],
+    texts: Vec<Vec<ByteArray>>,
+    frames: Vec<ByteArray>,
+    /// Parquet's repetition level of each frame: 0 starts a row.
+    continues: Vec<i16>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(engine: &'a Engine, table: ParquetTable, out: &'a mut (dyn Write + Send)) -> Result<Self> {
+        let numbers = NUMBERS.iter().map(|name| format!("required int64 {name};"));
+        let texts =
+            TEXTS.iter().chain(table.own_columns()).map(|name| format!("required binary {name} (UTF8);"));
+        let frames =
+            "required group frames (LIST) { repeated group list { required binary element (UTF8); } }";
+        let schema = parse_message_type(&format!(
+            "message row {{ {} {frames} }}",
+            numbers.chain(texts).collect::<String>()
+        ))?;
+        let properties =
+            WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
+        let (trace, names) = (engine.trace(), engine.functions());
+        let (recording, builds) = (recording_id(trace), build_ids(trace));
+        let thread = |(id, thread): (ThreadId, &tracesift_trace::Thread)| {
+            let (process, build) =
+                (&trace.processes[thread.process].name, builds[thread.process.index()].as_deref());
+            [&*recording, process, build.unwrap_or_default(), &trace.threads[id].name].map(ByteArray::from)
+        };
+        Ok(Self {
+            engine,
+            file: SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?,
+            functions: names
+                .ids()
+                .map(|id| [names.name(id), names.module_name_of(id)].map(ByteArray::from))
+                .collect(),
+            threads: trace.threads.iter().map(thread).collect(),
+            numbers: Default::default(),
+            texts: vec![Vec::new(); TEXTS.len() + table.own_columns().len()],
+            frames: Vec::new(),
+            continues: Vec::new(),
+        })
+    }
+
+    fn add(&mut self, records: &Records, record: Record, own: &[ByteArray]) -> Result<()> {
+        let trace = self.engine.trace();
+        let thread = &trace.threads[record.thread];
+        let time = trace.info.started_unix_ns.saturating_add_unsigned(record.time_ns);
+        let numbers = [
+            time,
+            trace.processes[thread.process].pid.into(),
+            thread.tid.into(),
+            record.weight.try_into().unwrap_or(i64::MAX),
+        ];
+        self.numbers.iter_mut().zip(numbers).for_each(|(column, number)| column.push(number));
+        for (depth, site) in records.sites(record.stack).enumerate() {
+            let names = &self.functions[site.function.index()];
+            if depth == 0 {
+                let texts = self.threads[record.thread.index()].iter().chain(names).chain(own);
+                self.texts.iter_mut().zip(texts).for_each(|(column, text)| column.push(text.clone()));
+            }
+            self.frames.push(names[0].clone());
+            self.continues.push((depth > 0).into());
+        }
+        if self.frames.len() >= FRAMES_A_GROUP { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.frames.is_empty() {
+            return Ok(());
+        }
+        let mut group = self.file.next_row_group()?;
+        let (mut numbers, mut texts) = (self.numbers.iter_mut(), self.texts.iter_mut());
+        while let Some(mut column) = group.next_column()? {
+            if let Some(values) = numbers.next() {
+                column.typed::<Int64Type>().write_batch(&std::mem::take(values), None, None)?;
+            } else if let Some(values) = texts.next() {
+                column.typed::<ByteArrayType>().write_batch(&std::mem::take(values), None, None)?;
+            } else {
+                let (frames, continues) =
+                    (std::mem::take(&mut self.frames), std::mem::take(&mut self.continues));
+                column.typed::<ByteArrayType>().write_batch(
+                    &frames,
+                    Some(&vec![1; frames.len()]),
+                    Some(&continues),
+                )?;
+            }
+            column.close()?;
+        }
+        group.close().map(drop)
+    }
+}
+
+/// For each process, the build of the module on its stacks that has the process's name.
+fn build_ids(trace: &Trace) -> Vec<Option<String>> {
+    let modules: Vec<String> =
+        trace.modules.rows().iter().map(|module| module.name().to_lowercase()).collect();
+    let names: Vec<String> =
+        trace.processes.rows().iter().map(|process| process.name.to_lowercase()).collect();
+    // Linux cuts a process's name to this length.
+    let is_named = |module: &str, name: &str| module == name || name.len() == 15 && module.starts_with(name);
+    let mut found = vec![None; names.len()];
+    let mut seen = rustc_hash::FxHashSet::default();
+    for sample in &trace.samples {
+        let process = trace.threads[sample.thread].process.index();
+        if found[process].is_none() && seen.insert((process, sample.stack)) {
+            let mut on_stack = trace.stacks.frames(sample.stack).map(|frame| trace.frames[frame].module);
+            found[process] = on_stack.find(|module| is_named(&modules[module.index()], &names[process]));
+        }
+    }
+    found.into_iter().map(|module| tracesift_symbols::build_key(&trace.modules[module?].identity)).collect()
+}

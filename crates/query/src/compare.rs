@@ -1,0 +1,200 @@
+//! What changed between two traces. Functions are matched by name, as builds share nothing else.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tracesift_trace::{MetricId, Thread, Trace};
+
+use crate::{Engine, FunctionId, Query, Selection, Shape, Sheet, SheetColumn, Unit, Weight};
+
+/// How often two runs of one program may differ anywhere by sampling alone.
+const FALSE_ALARMS: f64 = 0.001;
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Change {
+    pub before: u64,
+    pub after: u64,
+    /// Whether the difference is too large to be the luck of sampling.
+    pub significant: bool,
+}
+
+impl Change {
+    pub fn difference(&self) -> i128 {
+        i128::from(self.after) - i128::from(self.before)
+    }
+
+    fn significant_size(&self) -> u64 {
+        self.after.abs_diff(self.before) * u64::from(self.significant)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FunctionChange {
+    pub name: String,
+    pub module: String,
+    #[serde(rename = "self")]
+    pub own: Change,
+    pub total: Change,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// Samples become nanoseconds where both rates are known, so the rates may differ.
+    pub unit: Unit,
+    pub total: Change,
+    /// Significant changes of self first, then those of the total, each the largest first.
+    pub functions: Vec<FunctionChange>,
+}
+
+impl Comparison {
+    pub fn of(sides: [(&Engine, &Query); 2]) -> Self {
+        let intervals = sides.map(|(engine, query)| engine.interval_ns(query));
+        let is_timed = intervals.iter().all(Option::is_some);
+        let scales = intervals.map(|interval| interval.filter(|_| is_timed).unwrap_or(1));
+        let mut by_name: FxHashMap<String, (&str, [[u64; 2]; 2])> = FxHashMap::default();
+        for (side, (engine, query)) in sides.into_iter().enumerate() {
+            let functions = engine.functions();
+            for row in engine.answer(query).by_function() {
+                let (module, [own, total]) = by_name.entry(stable_name(engine, row.function)).or_default();
+                *module = functions.module_name_of(row.function);
+                own[side] = own[side].saturating_add(row.own);
+                // One stack may hold several functions of a name, so their totals cannot be added.
+                total[side] = total[side].max(row.total).max(own[side]);
+            }
+        }
+
+        let grains = sides.map(|(engine, query)| typical_weight(engine, query));
+        // A normal tail bound, shared out among all the comparisons that are made.
+        let deviations = (2.0 * ((2 * by_name.len() + 1) as f64 / FALSE_ALARMS).ln()).sqrt();
+        let change = |weights: [u64; 2]| {
+            let [before, after] = [0, 1].map(|side| weights[side].saturating_mul(scales[side]));
+            // Records arrive as if at random, so a sum's variance is the sum times one record's weight.
+            // Without a change both sides have one mean, which the finer-grained side knows better.
+            let [first, second] = [0, 1].map(|side| grains[side] * scales[side] as f64);
+            let variance = before as f64 * second + after as f64 * first;
+            Change {
+                before,
+                after,
+                significant: before.abs_diff(after) as f64 > deviations * variance.sqrt(),
+            }
+        };
+        let function = |(name, (module, [own, total])): (String, (&str, [[u64; 2]; 2]))| FunctionChange {
+            name,
+            module: module.into(),
+            own: change(own),
+            total: change(total),
+        };
+        let mut functions: Vec<FunctionChange> = by_name.into_iter().map(function).collect();
+        functions.sort_by_cached_key(|FunctionChange { name, own, total, .. }| {
+            let sizes = (
+                own.significant_size(),
+                total.significant_size(),
+                own.difference().abs(),
+                total.difference().abs(),
+            );
+            (Reverse(sizes), name.clone())
+        });
+        let unit = if is_timed { Unit::Nanoseconds } else { sides[1].0.unit(sides[1].1.selection.weight) };
+        Self { unit, total: change(sides.map(|(engine, query)| engine.answer(query).total())), functions }
+    }
+
+    /// A change as a percentage of the whole earlier run.
+    pub fn percent(&self, change: &Change) -> f64 {
+        change.difference() as f64 * 100.0 / self.total.before.max(1) as f64
+    }
+
+    pub fn sheet(&self) -> Sheet {
+        let shown = |change: &Change| {
+            let sign = if change.difference() < 0 { '-' } else { '+' };
+            let size = self.unit.format(change.after.abs_diff(change.before));
+            json!(if change.significant {
+                format!("{sign}{size} ({:+.1}%)", self.percent(change))
+            } else {
+                "noise".into()
+            })
+        };
+        let row = |FunctionChange { name, module, own, total }: &FunctionChange| -> Vec<Value> {
+            vec![json!(own.before), json!(own.after), shown(own), shown(total), json!(name), json!(module)]
+        };
+        let amounts = [("before", "Self before"), ("after", "Self after")]
+            .map(|(key, title)| SheetColumn::new(key, title, self.unit));
+        let changes = [("self_change", "Change"), ("total_change", "With callees")]
+            .map(|(key, title)| SheetColumn::new(key, title, Unit::Change));
+        let names = [("name", "Function"), ("module", "Module")]
+            .map(|(key, title)| SheetColumn::new(key, title, Unit::Text));
+        let rows = self.functions.iter().map(row).collect();
+        Sheet {
+            title: "Change by function".into(),
+            whole: self.total.before,
+            columns: [amounts, changes, names].concat(),
+            rows,
+        }
+    }
+}
+
+/// The addresses of unnamed frames move with each build, so those of a module count as one function.
+fn stable_name(engine: &Engine, function: FunctionId) -> String {
+    let (name, module) = (engine.functions().name(function), engine.functions().module_name_of(function));
+    let is_unnamed =
+        name.starts_with("0x") || name.strip_prefix(module).is_some_and(|rest| rest.starts_with("+0x"));
+    if is_unnamed { format!("{module} (unnamed)") } else { name.into() }
+}
+
+/// The weight of the record that a random unit of the total lies in.
+fn typical_weight(engine: &Engine, query: &Query) -> f64 {
+    let (mut sum, mut squares) = (0.0, 0.0);
+    engine.for_each_record(&query.selection, |_, _, _, weight| {
+        sum += weight as f64;
+        squares += (weight as f64).powi(2);
+    });
+    if sum > 0.0 { squares / sum } else { 1.0 }
+}
+
+impl Engine {
+    /// The time that one unit of weight stands for, if the query counts the timer's samples.
+    pub fn interval_ns(&self, query: &Query) -> Option<u64> {
+        let interval_ns = self.trace().info.sample_interval_ns;
+        (query.selection.weight == Weight::Metric(MetricId::CPU) && interval_ns > 0).then_some(interval_ns)
+    }
+
+    /// Another trace's query in terms of this one: the same times, and the threads, weight and functions
+    /// of the same names. `None` if this trace lacks the weight or the focused function.
+    pub fn counterpart(&self, other: &Engine, query: &Query) -> Option<Query> {
+        fn names<'a>(trace: &'a Trace, thread: &'a Thread) -> (&'a str, &'a str, bool) {
+            let process = &trace.processes[thread.process];
+            (&process.name, &thread.name, process.pid == 0)
+        }
+        let weight = self.find_weight(&other.weight_choice(query.selection.weight)?.name).ok()?.weight;
+        let threads = query.selection.threads.as_ref().map(|chosen| {
+            let chosen: rustc_hash::FxHashSet<_> =
+                chosen.iter().map(|&id| names(other.trace(), &other.trace().threads[id])).collect();
+            self.trace()
+                .threads
+                .iter()
+                .filter(|(_, thread)| chosen.contains(&names(self.trace(), thread)))
+                .map(|(id, _)| id)
+                .collect()
+        });
+        let (own, theirs) = (self.functions(), other.functions());
+        let functions = |ids: &[FunctionId]| {
+            own.ids().filter(|&id| ids.iter().any(|&their| theirs.name(their) == own.name(id))).collect()
+        };
+        let is_hidden = |&id: &_| {
+            query.shape.hidden_modules.iter().any(|&their| theirs.module_name(their) == own.module_name(id))
+        };
+        let shape = Shape {
+            focus: functions(&query.shape.focus),
+            hidden_functions: functions(&query.shape.hidden_functions),
+            hidden_modules: own.module_ids().filter(is_hidden).collect(),
+            ..query.shape
+        };
+        let selection = Selection { threads, weight, ..query.selection.clone() };
+        (shape.focus.is_empty() == query.shape.focus.is_empty()).then(|| Query {
+            selection,
+            shape,
+            ..query.clone()
+        })
+    }
+}
