@@ -1,0 +1,140 @@
+//! Finds the file behind a mapping while that is still possible, and holds it open.
+
+use std::ffi::OsStr;
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tracesift_trace::{Builder, Module, ModuleId, ModuleIdentity};
+use tracesift_unwind::{Unwinder, build_id};
+
+use crate::kernel::record::{FileKey, Mapped};
+use crate::kernel::{checked, procfs};
+
+pub const VDSO: &[u8] = b"[vdso]";
+
+#[derive(Default)]
+pub struct Binaries {
+    pub files: FxHashMap<ModuleId, Arc<File>>,
+    /// That of 64-bit processes, which is the same in all.
+    vdso: Option<ModuleId>,
+}
+
+impl Binaries {
+    /// The module of a mapping; `None` if it is no ELF file, and so holds code that a runtime made or loaded.
+    /// `parent_pid` may still see the same files when the process itself has gone.
+    pub fn module(
+        &mut self,
+        builder: &mut Builder,
+        unwinder: &mut Unwinder,
+        mapped: &Mapped,
+        parent_pid: Option<u32>,
+    ) -> Option<ModuleId> {
+        let path = mapped.path.strip_suffix(b" (deleted)").unwrap_or(mapped.path);
+        let mut add = |files: &mut FxHashMap<_, _>, builder: &mut Builder, identity, file: Option<File>| {
+            let module = builder.module(Module { identity, ..Module::elf(path) });
+            if let Some(file) = file.filter(|_| !files.contains_key(&module)).map(Arc::new) {
+                unwinder.add_binary(module, Arc::clone(&file));
+                files.insert(module, file);
+            }
+            module
+        };
+        if path == VDSO {
+            let is_wide = mapped.start > u32::MAX.into();
+            if let Some(vdso) = self.vdso.filter(|_| is_wide) {
+                return Some(vdso);
+            }
+            let file = copy_of_vdso(mapped, is_wide);
+            let identity =
+                file.as_ref().and_then(build_id).map_or(ModuleIdentity::None, ModuleIdentity::BuildId);
+            let module = add(&mut self.files, builder, identity, file);
+            self.vdso = self.vdso.or(is_wide.then_some(module));
+            return Some(module);
+        }
+        let open = |is_it: &dyn Fn(&File) -> bool| {
+            places(mapped, path, parent_pid).iter().filter_map(|place| open_regular(place)).find(is_it)
+        };
+        match mapped.file {
+            FileKey::BuildId(id) => {
+                let identity = ModuleIdentity::BuildId(id.to_vec());
+                let module = add(&mut self.files, builder, identity.clone(), None);
+                if !self.files.contains_key(&module) {
+                    add(
+                        &mut self.files,
+                        builder,
+                        identity,
+                        open(&|file| build_id(file).as_deref() == Some(id)),
+                    );
+                }
+                Some(module)
+            }
+            FileKey::Inode(0) => None,
+            FileKey::Inode(inode) => {
+                match open(&|file| file.metadata().is_ok_and(|found| found.ino() == inode)) {
+                    Some(file) => {
+                        is_elf(&file).then(|| add(&mut self.files, builder, identity_of(&file), Some(file)))
+                    }
+                    None if is_shared_memory(path) => None,
+                    None => Some(add(&mut self.files, builder, ModuleIdentity::None, None)),
+                }
+            }
+        }
+    }
+}
+
+/// The paths that may lead to a mapped file. The process may have another root, and the file may be deleted.
+fn places(mapped: &Mapped, path: &[u8], parent_pid: Option<u32>) -> Vec<PathBuf> {
+    let Mapped { pid, start, end, .. } = mapped;
+    let under = |root: String| PathBuf::from(OsStr::from_bytes(&[root.as_bytes(), path].concat()));
+    let mut places = vec![under(String::new()), under(format!("/proc/{pid}/root"))];
+    places.extend(
+        [format!("/proc/{pid}/exe"), format!("/proc/{pid}/map_files/{start:x}-{end:x}")].map(PathBuf::from),
+    );
+    places.extend(parent_pid.map(|pid| under(format!("/proc/{pid}/root"))));
+    places
+}
+
+/// Opening a device or a pipe could act on it or block, so the file is looked at first.
+fn open_regular(path: &Path) -> Option<File> {
+    let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
+    handle.metadata().ok()?.is_file().then(|| File::open(procfs::own_descriptor(&handle)).ok())?
+}
+
+fn is_elf(file: &File) -> bool {
+    let mut magic = [0; 4];
+    file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\x7fELF"
+}
+
+fn is_shared_memory(path: &[u8]) -> bool {
+    [&b"/memfd:"[..], b"/dev/", b"/SYSV", b"/anon_hugepage", b"["]
+        .iter()
+        .any(|prefix| path.starts_with(prefix))
+}
+
+fn identity_of(file: &File) -> ModuleIdentity {
+    let stamp = || {
+        let found = file.metadata().ok()?;
+        let modified_unix_ns = found.mtime().checked_mul(1_000_000_000)?.checked_add(found.mtime_nsec())?;
+        Some(ModuleIdentity::FileStamp { size: found.len(), modified_unix_ns })
+    };
+    build_id(file).map(ModuleIdentity::BuildId).or_else(stamp).unwrap_or_default()
+}
+
+/// The kernel's library has no file, so it gets one in memory.
+fn copy_of_vdso(mapped: &Mapped, is_like_ours: bool) -> Option<File> {
+    const MOST_BYTES: u64 = 1 << 20;
+    // SAFETY: the call has no preconditions.
+    let ours = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) };
+    let (pid, address) = if is_like_ours { (std::process::id(), ours) } else { (mapped.pid, mapped.start) };
+    let mut bytes = vec![0; (mapped.end - mapped.start).min(MOST_BYTES) as usize];
+    let length = procfs::read_memory(pid, address, &mut bytes);
+    // SAFETY: the name is a constant string, and the new descriptor gets one owner.
+    let mut file =
+        unsafe { File::from_raw_fd(checked(libc::memfd_create(c"vdso".as_ptr(), libc::MFD_CLOEXEC)).ok()?) };
+    (length > 0 && file.write_all(&bytes[..length]).is_ok()).then_some(file)
+}
