@@ -19,7 +19,9 @@ fn list(folder: &Path, prefix: &str, entries: &mut Vec<String>) -> io::Result<()
         if entry.file_type()?.is_dir() {
             list(&entry.path(), &format!("{name}/"), entries)?;
         } else if [".html", ".js", ".css", ".svg"].iter().any(|extension| name.ends_with(extension)) {
-            entries.push(format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/page/\", {name:?}))),\n"));
+            entries.push(format!(
+                "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/page/\", {name:?}))),\n"
+            ));
         }
     }
     Ok(())

@@ -169,8 +169,7 @@ extern "system" fn thread_name_changed(
     name: *const u16,
 ) -> Status {
     // SAFETY: the runtime passes that many characters.
-    let name =
-        if name.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(name, length as usize) } };
+    let name = unsafe { items(name, length) };
     with_agent(|agent| {
         agent.channel.name_thread(agent.threads.number(Some(thread)), String::from_utf16_lossy(name))
     })
