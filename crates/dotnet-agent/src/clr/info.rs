@@ -105,8 +105,8 @@ impl Info {
 
     /// Inside a slow enter hook: the address of `this`, if there is one, and of each argument.
     pub fn argument_addresses(self, function: FunctionId, hook: usize, count: usize) -> Option<Vec<usize>> {
-        // The first two words are the number of ranges and their total size.
-        let mut words = vec![0usize; 1 + 2 * (count + 1)];
+        // The first word holds the number of ranges. The runtime wants room for one more than it fills.
+        let mut words = vec![0usize; 1 + 2 * (count + 2)];
         let (mut frame, mut size) = (0usize, size_of_val(&words[..]) as u32);
         call!(self.0, 63, function, hook, &raw mut frame, &raw mut size, words.as_mut_ptr())?;
         Some(words[1..].iter().step_by(2).take(words[0] as u32 as usize).copied().collect())
@@ -226,7 +226,7 @@ impl Info {
         match kind {
             StaticKind::Ordinary => call!(self.0, 50, class, field, domain, &raw mut address),
             StaticKind::PerThread => call!(self.0, 68, class, field, domain, thread, &raw mut address),
-            StaticKind::InImage => call!(self.0, 49, class, field, &raw mut address),
+            StaticKind::InImage => return self.address_in_image(self.class(class)?.module, field),
             StaticKind::PerContext => {
                 let mut context = 0usize;
                 call!(self.0, 32, thread, &raw mut context)?;
@@ -236,9 +236,24 @@ impl Info {
         Some(address).filter(|&address| address != 0)
     }
 
-    /// Makes the calling thread known to the runtime, after which it may no longer call `while_suspended`.
-    pub fn adopt_current_thread(self) -> Option<()> {
-        call!(self.0, 72)
+    /// The runtime would withhold this until the field's class is initialised, which such a class never is.
+    fn address_in_image(self, module: ModuleId, field: Token) -> Option<usize> {
+        const FLAT_LAYOUT: u32 = 0x20;
+        let (mut base, mut flags, mut relative) = (0usize, 0u32, 0u32);
+        call!(self.0, 70, module, &raw mut base, 0u32, ABSENT, ABSENT, ABSENT, &raw mut flags)?;
+        call!(self.metadata(module)?.0, 39, field, &raw mut relative, ABSENT)?;
+        let relative = (base != 0).then_some(relative as usize)?;
+        if flags & FLAT_LAYOUT == 0 {
+            return Some(base + relative);
+        }
+        // SAFETY: the offsets lie in the headers of a PE file that the runtime has checked and mapped.
+        let word = |offset: usize| unsafe { ((base + offset) as *const u32).read_unaligned() } as usize;
+        let header = word(0x3c);
+        let (count, first) = (word(header + 6) & 0xffff, header + 24 + (word(header + 20) & 0xffff));
+        (0..count).map(|index| first + 40 * index).find_map(|section| {
+            let offset = relative.checked_sub(word(section + 12)).filter(|&offset| offset < word(section + 16))?;
+            Some(base + word(section + 20) + offset)
+        })
     }
 
     /// Runs `work` while no managed code runs and no object moves. `None` if the runtime cannot do that.

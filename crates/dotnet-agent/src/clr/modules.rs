@@ -27,6 +27,7 @@ impl Module {
 
 pub struct Modules {
     pub info: Info,
+    pub core_version: Option<u16>,
     filter: ModuleFilter,
     /// The first module to load.
     core_library_path: OnceLock<String>,
@@ -35,7 +36,7 @@ pub struct Modules {
 
 impl Modules {
     pub fn new(info: Info, filter: ModuleFilter) -> Self {
-        Self { info, filter, core_library_path: OnceLock::new(), loaded: Mutex::default() }
+        Self { info, core_version: info.core_version(), filter, core_library_path: OnceLock::new(), loaded: Mutex::default() }
     }
 
     pub fn get(&self, id: ModuleId) -> Option<Arc<Module>> {

@@ -6,7 +6,7 @@
 use std::arch::naked_asm;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::methods::Traced;
+use super::methods::{Traced, is_exception_dispatch};
 use super::thread::{Call, Locate, Thread};
 use super::{AGENT, Agent};
 use crate::clr::{FunctionId, Info};
@@ -30,6 +30,9 @@ extern "system" fn map(function: FunctionId, _: usize, hook: &mut i32) -> usize 
     *hook = 0;
     let Some(agent) = AGENT.get().filter(|agent| agent.modules.traces(function)) else { return function };
     agent.gate.hold(false);
+    if is_exception_dispatch(agent, function) {
+        return function;
+    }
     *hook = 1;
     std::ptr::from_ref(agent.methods.get(agent, function, MethodKind::Managed)) as usize
 }

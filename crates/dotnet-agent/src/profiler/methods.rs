@@ -77,3 +77,15 @@ fn state_machine_source(type_name: &str) -> Option<&str> {
     let (method, rest) = type_name.strip_prefix('<')?.rsplit_once('>')?;
     (rest == "d" || rest.starts_with("d__") || rest.starts_with("d`")).then_some(method)
 }
+
+/// Since .NET 9 the runtime dispatches exceptions in managed code, which would seem to throw them all.
+pub fn is_exception_dispatch(agent: &Agent, function: FunctionId) -> bool {
+    const TYPES: [&str; 3] =
+        ["System.Runtime.EH", "System.Runtime.StackFrameIterator", "System.Runtime.ExceptionServices.InternalCalls"];
+    let owner = || {
+        let info = agent.info.function(function)?;
+        let metadata = agent.modules.metadata(info.module)?;
+        metadata.type_name(metadata.method(info.token)?.owner)
+    };
+    owner().is_some_and(|name| TYPES.contains(&name.as_str()))
+}

@@ -49,10 +49,13 @@ fn start(info: Info) -> Option<()> {
     let executable = std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
     executable.to_lowercase().contains(&settings.target_process.to_lowercase()).then_some(())?;
 
-    let slow_hooks = std::env::var_os(SLOW_HOOKS_VARIABLE).is_some_and(|value| !value.is_empty());
+    // Finding values in registers, and closing the gate, rest on internals that were checked on these.
     let version = info.core_version();
+    let is_known = matches!(version, Some(8..=10));
+    let slow_hooks = std::env::var_os(SLOW_HOOKS_VARIABLE).is_some_and(|value| !value.is_empty())
+        || (settings.value_depth > 0 && !is_known);
     let mask = event_mask(&settings, slow_hooks, version.is_some());
-    let gate = hook_gate::HookGate::new(info, mask, !slow_hooks && matches!(version, Some(8..=10)));
+    let gate = hook_gate::HookGate::new(info, mask, is_known && !slow_hooks);
     gate.apply()?;
 
     let channel = &*Box::leak(Box::new(channel::Channel::join(folder, executable).ok()?));

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::Agent;
-use crate::clr::{ClassId, Spelled, StaticKind, Token, lock};
+use crate::clr::{ClassId, ClassInfo, Member, Spelled, StaticKind, Token, lock};
 use crate::protocol::{Answer, Question, file, publish};
-use crate::values::{Capture, Shape, class_name, property_name};
+use crate::values::{Capture, Shape, Types, property_name};
 
 struct Field {
     id: (ClassId, Token),
@@ -32,27 +32,17 @@ fn answer(agent: &'static Agent, question: &Question) -> Result<Vec<u8>, String>
     if needs_thread && question.os_thread == 0 {
         return Err(format!("each thread has its own {name}; choose one with --tid"));
     }
-    let address = |thread| agent.info.static_address(field.kind, field.id, field.domain, thread);
-    // The runtime tells this kind of address, which never changes, only to a thread that it knows.
-    let in_image = (field.kind == StaticKind::InImage).then(|| {
-        std::thread::scope(|scope| {
-            scope.spawn(|| agent.info.adopt_current_thread().and_then(|()| address(0))).join()
-        })
-    });
-    let in_image = in_image.and_then(|joined| joined.ok()?);
     let read = |thread: Option<usize>| {
         if needs_thread && thread.is_none() {
             return Err(format!("the process has no managed thread {}", question.os_thread));
         }
-        let address = in_image.or_else(|| address(thread.unwrap_or(0)));
-        let address = address.ok_or_else(|| format!("{name} has not been initialised yet"))?;
+        let address = agent.info.static_address(field.kind, field.id, field.domain, thread.unwrap_or(0));
+        let address = address.ok_or_else(|| format!("{name} cannot be read yet: its class has not been initialised"))?;
         let mut capture = Capture::new(&agent.types, agent.settings.follow_pointers);
-        // The runtime keeps a static struct in a box.
-        let is_boxed = matches!(field.shape, Shape::Struct { .. }) && field.kind != StaticKind::InImage;
         // SAFETY: the runtime gave the field's address, and is suspended.
         unsafe {
             capture.value(
-                if is_boxed { &Shape::Reference } else { &field.shape },
+                &field.shape,
                 address,
                 question.value_depth,
             )
@@ -65,57 +55,63 @@ fn answer(agent: &'static Agent, question: &Question) -> Result<Vec<u8>, String>
     })
 }
 
-fn find(agent: &Agent, name: &str) -> Result<Field, String> {
-    let (type_name, field_name) =
-        name.rsplit_once('.').ok_or_else(|| format!("{name} names no field; write it as Type.field"))?;
-    let mut types = lock(&agent.types);
-    let classes = types.loaded.by_origin.values().flatten();
-    let named = classes.filter_map(|&class| Some((class_name(agent.modules, class)?, class)));
-    let class = only_match(named.filter(|(_, class)| !types.is_shared_form(*class)).collect(), type_name)?;
+struct Candidate {
+    type_name: String,
+    class: ClassId,
+    info: ClassInfo,
+    token: Token,
+    member: Member,
+}
 
-    let unreadable = || format!("the runtime does not describe {name}");
-    let info = agent.info.class(class).ok_or_else(unreadable)?;
-    let scope = types.scope((info.module, info.token), info.arguments).ok_or_else(unreadable)?;
-    let members = scope.metadata.fields(info.token).into_iter();
-    let (token, member) = members
-        .filter_map(|token| Some((token, scope.metadata.field(token)?)))
-        .filter(|(_, member)| property_name(&member.name).to_lowercase() == field_name.to_lowercase())
-        .min_by_key(|(_, member)| property_name(&member.name) != field_name)
-        .ok_or_else(|| format!("{type_name} has no field {field_name}"))?;
+fn find(agent: &Agent, name: &str) -> Result<Field, String> {
     const LITERAL: u32 = 0x40;
+    let mut types = lock(&agent.types);
+    let Candidate { type_name, class, info, token, member } = only_candidate(agent, &types, name)?;
     if !member.is_static() {
         return Err(format!("{name} is not static"));
     } else if member.attributes & LITERAL != 0 {
         return Err(format!("{name} is a constant, which has no storage to read"));
+    } else if !info.arguments.is_empty() {
+        return Err(format!("{type_name} is generic, and the runtime shows profilers no static field of such a type"));
     }
+    let unreadable = || format!("the runtime does not describe {name}");
     let [domain] = agent.info.domains(info.module).ok_or_else(unreadable)?[..] else {
         return Err(format!("several AppDomains each have their own {name}"));
     };
+    let scope = types.scope((info.module, info.token), Vec::new()).ok_or_else(unreadable)?;
     let shape = types.shape(&Spelled::of_field(&member.signature).ok_or_else(unreadable)?, &scope);
-    Ok(Field {
-        id: (class, token),
-        kind: agent.info.static_kind(class, token).ok_or_else(unreadable)?,
-        shape,
-        domain,
-    })
+    Ok(Field { id: (class, token), kind: agent.info.static_kind(class, token).ok_or_else(unreadable)?, shape, domain })
 }
 
-/// The one class with this full name or, failing that, with this end of a name.
-fn only_match(mut classes: Vec<(String, ClassId)>, wanted: &str) -> Result<ClassId, String> {
-    let normal = |name: &str| format!(".{}", name.to_lowercase().replace('+', ".").replace(' ', ""));
-    let ending = normal(wanted);
-    let spellings = |name: &str| [normal(name), normal(name.split('<').next().unwrap_or(name))];
-    classes.retain(|(name, _)| spellings(name).iter().any(|name| name.ends_with(&ending)));
-    if classes.iter().any(|(name, _)| normal(name) == ending) {
-        classes.retain(|(name, _)| normal(name) == ending);
+/// The one loaded type with the field, whose full name is the given one or else ends with it.
+fn only_candidate(agent: &Agent, types: &Types, name: &str) -> Result<Candidate, String> {
+    let (wanted, field) = name.rsplit_once('.').ok_or_else(|| format!("{name} names no field; write it as Type.field"))?;
+    let normal = |name: &str| format!(".{}", name.to_lowercase().replace('+', "."));
+    let mut is_loaded = false;
+    let candidate = |forms: &Vec<ClassId>| {
+        let class = *forms.first()?;
+        let info = agent.info.class(class)?;
+        let metadata = agent.modules.metadata(info.module)?;
+        let type_name = metadata.type_name(info.token).filter(|name| normal(name).ends_with(&normal(wanted)))?;
+        is_loaded = true;
+        let (token, member) = (metadata.fields(info.token).into_iter())
+            .filter_map(|token| Some((token, metadata.field(token)?)))
+            .filter(|(_, member)| normal(property_name(&member.name)) == normal(field))
+            .min_by_key(|(_, member)| property_name(&member.name) != field)?;
+        Some(Candidate { type_name, class, info, token, member })
+    };
+    let mut found: Vec<Candidate> = types.loaded.by_origin.values().filter_map(candidate).collect();
+    let is_exact = |candidate: &Candidate| normal(&candidate.type_name) == normal(wanted);
+    if found.iter().any(is_exact) {
+        found.retain(is_exact);
     }
-    classes.sort();
-    match &classes[..] {
-        [] => Err(format!("the process has loaded no type {wanted}")),
-        [(_, class)] => Ok(*class),
-        _ => {
-            let names: Vec<&str> = classes.iter().map(|(name, _)| name.as_str()).collect();
-            Err(format!("{wanted} is ambiguous; name one of {}", names.join(", ")))
-        }
+    if found.len() > 1 {
+        let mut names: Vec<String> = found.into_iter().map(|candidate| candidate.type_name).collect();
+        names.sort();
+        return Err(format!("{wanted} is ambiguous; it may be {}", names.join(" or ")));
     }
+    found.pop().ok_or_else(|| match is_loaded {
+        true => format!("{wanted} has no field {field}"),
+        false => format!("the process has loaded no type {wanted}"),
+    })
 }

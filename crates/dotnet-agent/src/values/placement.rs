@@ -103,8 +103,13 @@ fn flatten(
         return Some(offset.is_multiple_of(size));
     };
     let class = types.class(*class)?;
-    if matches!(class.kind, Kind::Vector) || class.fields.is_empty() {
+    if matches!(class.kind, Kind::Vector) {
         return Some(false);
+    }
+    if class.fields.is_empty() {
+        // .NET 8 passes it in memory, and later versions take it for padding.
+        scalars.push((offset, 1, Bank::Empty));
+        return Some(types.modules().core_version >= Some(9));
     }
     // A fixed buffer or an inline array declares only its first element.
     let mut step = class.size;

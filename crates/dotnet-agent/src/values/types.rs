@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::loaded::{Loaded, Origin};
+use super::memory::read_checked;
 use super::{Class, Field, Kind, Shape, TypeId};
-use crate::clr::{ClassId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name};
+use crate::clr::{ClassId, FunctionId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name};
 use crate::protocol::{Type, tag};
 
 /// What stands for every reference type in code and layouts that instantiations share.
@@ -262,8 +263,23 @@ impl Types {
         self.class_key(class, false).is_some_and(|key| key.contains(SHARED))
     }
 
-    /// Whether this is the form that instantiations of a generic type share, which has no static fields.
-    pub fn is_shared_form(&self, class: ClassId) -> bool {
+    /// The class of a method whose code serves many instantiations, which the runtime does not tell.
+    pub fn class_of_shared_code(&self, function: FunctionId, origin: Origin) -> Option<ClassId> {
+        let loaded = self.loaded.by_origin.get(&origin)?;
+        // A function id points into a chunk that starts with the class; its third byte tells how far.
+        // That is internal to the runtime, so the result counts only if it is a form of the right type.
+        const CHUNK_HEADER: usize = 24;
+        let (mut start, mut class) = ([0; 3], [0; 8]);
+        read_checked(function, &mut start)?;
+        read_checked(function - CHUNK_HEADER - 8 * usize::from(start[2]), &mut class)?;
+        Some(usize::from_le_bytes(class)).filter(|class| loaded.contains(class)).or_else(|| {
+            let mut forms = loaded.iter().copied().filter(|&class| self.is_shared_form(class));
+            forms.next().filter(|_| forms.next().is_none())
+        })
+    }
+
+    /// Whether this is a form that instantiations of a generic type share.
+    fn is_shared_form(&self, class: ClassId) -> bool {
         let mut arguments = self.modules.info.class(class).into_iter().flat_map(|info| info.arguments);
         arguments.any(|it| class_name(self.modules, it).as_deref() == Some(SHARED) || self.is_shared_form(it))
     }

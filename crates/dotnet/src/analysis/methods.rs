@@ -1,6 +1,7 @@
 //! How often each method was called, and for how long.
 
 use rustc_hash::FxHashMap;
+use tracesift_trace::ProcessId;
 
 use super::Scope;
 use crate::{Calls, Damaged, Method, MethodKind, Names, Step};
@@ -44,6 +45,10 @@ pub fn method_totals<'a>(calls: &'a Calls, scope: &Scope) -> Result<Vec<MethodTo
             }
             Step::Into
         })?;
+    }
+    if scope.threads.len() == calls.threads.len() {
+        let idle = calls.names.iter().zip(0..).filter(|(_, id)| !rows_of_process.contains_key(&ProcessId(*id)));
+        idle.for_each(|(names, _)| drop(table.rows_for(names)));
     }
     table.rows.retain(|row| row.calls > 0 || row.method.name != "[unknown]");
     Ok(table.rows)

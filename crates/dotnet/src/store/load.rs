@@ -70,7 +70,7 @@ fn load(trace: &Trace) -> Option<Calls> {
             (call.closing.end_ns, running) = (thread.pages.last()?.time_ns.end, call.caller);
         }
     }
-    Some(Calls { exceptions: exceptions(trace, &threads)?, threads })
+    Some(Calls { exceptions: exceptions(trace, &threads)?, names, threads })
 }
 
 impl ThreadCalls {

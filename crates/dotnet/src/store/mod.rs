@@ -34,6 +34,8 @@ const FIRST_METHOD: u64 = 5;
 
 /// The calls in a trace.
 pub struct Calls {
+    /// By process.
+    pub names: Vec<Arc<Names>>,
     pub threads: Vec<ThreadCalls>,
     /// In the order in which they were thrown.
     pub exceptions: Vec<Exception>,
