@@ -90,8 +90,12 @@ value_options! {
 
 fn integer<T: TryFrom<i128>>(text: &str) -> Result<T, &'static str> {
     let text = text.trim().to_lowercase();
-    let number = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16));
-    number.map_err(|_| "give a whole number, such as -5 or 0x1f")?.try_into().map_err(|_| "the type cannot hold it")
+    let number =
+        text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16));
+    number
+        .map_err(|_| "give a whole number, such as -5 or 0x1f")?
+        .try_into()
+        .map_err(|_| "the type cannot hold it")
 }
 
 impl FilterOptions {
@@ -106,7 +110,11 @@ impl FilterOptions {
             exclude: Patterns::new(&self.exclude),
             called_from: Patterns::new(&self.called_from),
             own: names(&self.method_module_name, &self.method_type_name, &self.method_name),
-            parent: names(&self.parent_method_module_name, &self.parent_method_type_name, &self.parent_method_name),
+            parent: names(
+                &self.parent_method_module_name,
+                &self.parent_method_type_name,
+                &self.parent_method_name,
+            ),
             only_transitions: self.unmanaged,
             values: ValueFilter {
                 primitives: self.values.primitives(),

@@ -112,9 +112,13 @@ impl SessionChoice {
     fn named(&self) -> Result<Option<Session>> {
         let Some(name) = &self.session else { return Ok(None) };
         let mut all = sessions()?.list()?;
-        all.retain(|it| it.name() == name || it.about::<About>().is_ok_and(|about| about.pid.to_string() == *name));
+        all.retain(|it| {
+            it.name() == name || it.about::<About>().is_ok_and(|about| about.pid.to_string() == *name)
+        });
         let found = all.into_iter().max_by_key(|session| (session.name() == name, session.is_running()));
-        found.map(Some).with_context(|| format!("there is no session {name:?}; see `tracesift dotnet sessions --all`"))
+        found
+            .map(Some)
+            .with_context(|| format!("there is no session {name:?}; see `tracesift dotnet sessions --all`"))
     }
 
     /// The chosen session, or else the only active one.
@@ -134,8 +138,9 @@ impl SessionChoice {
             None if self.global => (global_channel()?.folder().into(), " in the global session".into()),
             None => (home()?, String::new()),
         };
-        let path = last_trace_in(&folder)
-            .with_context(|| format!("no calls have been traced{whose} yet; name a file, or run `tracesift dotnet trace`"))?;
+        let path = last_trace_in(&folder).with_context(|| {
+            format!("no calls have been traced{whose} yet; name a file, or run `tracesift dotnet trace`")
+        })?;
         ensure!(path.is_file(), "the last trace, {path:?}, is gone; name a file");
         Ok(path)
     }
@@ -148,7 +153,9 @@ fn only_active() -> Result<Session> {
         let names: Vec<&str> = active.iter().map(Session::name).collect();
         bail!("several sessions are active ({}); choose one with --session", names.join(", "));
     }
-    active.pop().context("no session is active; begin one with `tracesift dotnet start -- COMMAND`, or use --global")
+    active
+        .pop()
+        .context("no session is active; begin one with `tracesift dotnet start -- COMMAND`, or use --global")
 }
 
 /// The file at `path` or, in a folder or by default, one named after `program`.
@@ -158,4 +165,3 @@ pub fn new_output(path: Option<&Path>, program: &str, extension: &str) -> Result
         folder => Output::new_in(folder.unwrap_or(Path::new("")), short_stem(program), extension),
     }
 }
-

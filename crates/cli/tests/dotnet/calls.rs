@@ -15,7 +15,11 @@ pub fn check_counts_on_many_threads(desk: &Desk) {
 #[test]
 fn counts_are_exact_on_many_threads_while_methods_are_recompiled() {
     for runtime in RUNTIMES {
-        check_counts_on_many_threads(&Desk::new(runtime).with("DOTNET_TC_BackgroundWorkerTimeoutMs", "0").with("DOTNET_TC_CallCountingDelayMs", "0"));
+        check_counts_on_many_threads(
+            &Desk::new(runtime)
+                .with("DOTNET_TC_BackgroundWorkerTimeoutMs", "0")
+                .with("DOTNET_TC_CallCountingDelayMs", "0"),
+        );
     }
 }
 
@@ -74,7 +78,9 @@ fn a_duration_agrees_with_the_programs_own_clock_in_every_view() {
     assert_eq!(row("", "Sample.Calls.Nap"), nap_ns);
     assert_eq!(row("--weight calls", "Sample.Calls.Countdown"), 4);
     let collapsed = desk.stdout("export calls.sift --format collapsed");
-    assert!(collapsed.contains(&format!("Sample.Program.Main;Sample.Calls.Timed;Sample.Calls.Nap {nap_ns}\n")));
+    assert!(
+        collapsed.contains(&format!("Sample.Program.Main;Sample.Calls.Timed;Sample.Calls.Nap {nap_ns}\n"))
+    );
 }
 
 #[test]
@@ -134,7 +140,8 @@ fn an_assembly_can_be_unloaded_and_loaded_again() {
     for runtime in RUNTIMES {
         let desk = Desk::new(runtime);
         desk.trace("--detailed --value-depth 2", "Calls.Unload");
-        let widths: Vec<_> = desk.frames("--method Area").iter().map(|it| it["args"][0]["value"]["Width"].clone()).collect();
+        let widths: Vec<_> =
+            desk.frames("--method Area").iter().map(|it| it["args"][0]["value"]["Width"].clone()).collect();
         assert_eq!(widths, Vec::from_iter(0..10));
     }
 }

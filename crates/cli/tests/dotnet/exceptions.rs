@@ -41,7 +41,12 @@ fn check_statuses(desk: &Desk, with_places: bool) {
     let rows = listed["exceptions"].as_array().unwrap().iter().map(|exception| {
         let field = |name: &str| exception[name].as_str().unwrap_or_default();
         let place = |name| field(name).rsplit('.').next().unwrap();
-        [&field("message")[..field("message").len().min(20)], field("status"), place("thrown_in"), place("caught_in")]
+        [
+            &field("message")[..field("message").len().min(20)],
+            field("status"),
+            place("thrown_in"),
+            place("caught_in"),
+        ]
     });
     let columns = |row: [&str; 4]| row[..if with_places { 4 } else { 2 }].join("|");
     assert_eq!(rows.map(columns).collect::<Vec<_>>(), EXCEPTIONS.map(columns));

@@ -4,7 +4,11 @@ use crate::support::{Desk, text};
 
 fn names(desk: &Desk, options: &str) -> String {
     let frames = desk.frames(options);
-    frames.iter().map(|frame| frame["name"].as_str().unwrap().rsplit('.').next().unwrap()).collect::<Vec<_>>().join(" ")
+    frames
+        .iter()
+        .map(|frame| frame["name"].as_str().unwrap().rsplit('.').next().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -43,7 +47,10 @@ fn name_filters_combine_with_or_inside_a_list_and_with_and_between_lists() {
     assert_eq!(desk.tree("--under 4"), "Caught(Middle!(Throw!) Mark Mark)");
     assert_eq!(desk.tree("--method Length"), "Main(All(Hardware(Length!)))");
     assert_eq!(desk.stdout("dotnet frames --parent-method Caught --method-info").lines().count(), 2);
-    assert_eq!(desk.counts("--name Exceptions --name *Filter --exclude Bad*").into_keys().collect::<Vec<_>>(), ["Exceptions.ThrowInFilter"]);
+    assert_eq!(
+        desk.counts("--name Exceptions --name *Filter --exclude Bad*").into_keys().collect::<Vec<_>>(),
+        ["Exceptions.ThrowInFilter"]
+    );
 
     let late = desk.frames("--method Hardware")[0]["time_s"].clone();
     assert_eq!(names(&desk, &format!("--from {late}")), "Main All Hardware Length Mark Mark");
@@ -61,7 +68,10 @@ fn unique_shows_each_method_once_and_depth_limits_the_tree() {
         let shown = desk.stdout(&format!("dotnet show {options}"));
         shown.lines().map(|line| line.matches('│').count() + 1).max().unwrap()
     };
-    assert_eq!([levels(""), levels("--depth 2"), levels("--unlimited"), levels("--method Countdown")], [10, 2, 13, 13]);
+    assert_eq!(
+        [levels(""), levels("--depth 2"), levels("--unlimited"), levels("--method Countdown")],
+        [10, 2, 13, 13]
+    );
     let shown = desk.stdout("dotnet show --simple --highlight forward --include-module --include-sequence");
     assert!(shown.contains("* │ │ │ #1015 Sample.dll!Calls.Forward  "), "{shown}");
 }

@@ -11,8 +11,12 @@ fn however_the_target_ends_its_output_and_status_stay_and_no_call_is_lost() {
         let desk = Desk::new(runtime);
         for ending in ["return", "exit", "kill", "fail", "throw"] {
             let plain = desk.program(&desk.dotnet).args([&SAMPLE, "Calls.End", ending]).output().unwrap();
-            let traced = desk.launching("dotnet trace --detailed", &format!("Calls.End {ending}")).output().unwrap();
-            assert_eq!(traced.status.code(), plain.status.code().or(plain.status.signal().map(|it| 128 + it)));
+            let traced =
+                desk.launching("dotnet trace --detailed", &format!("Calls.End {ending}")).output().unwrap();
+            assert_eq!(
+                traced.status.code(),
+                plain.status.code().or(plain.status.signal().map(|it| 128 + it))
+            );
             assert_eq!(traced.stdout, plain.stdout);
             assert!(text(&traced.stderr).starts_with(&text(&plain.stderr)), "{}", text(&traced.stderr));
             assert_eq!(desk.counts("")["Calls.Add"], 1010, "{ending}");
@@ -27,13 +31,17 @@ fn if_tracesift_dies_the_target_goes_on_and_the_file_opens() {
     let desk = Desk::new(10);
     let mut server = Server::start(&mut desk.launching("dotnet trace -o calls.sift", "Calls.Serve"));
     server.work(1000);
-    let added = || text(&desk.command("dotnet frames calls.sift --method Add").output().unwrap().stdout).lines().count();
+    let added = || {
+        text(&desk.command("dotnet frames calls.sift --method Add").output().unwrap().stdout).lines().count()
+    };
     eventually("the calls are in the file", || added() == 1010);
     server.child.kill().unwrap();
     server.work(5_000_000);
     server.end();
     let output = desk.command("dotnet show calls.sift --method Serve").output().unwrap();
-    assert!(text(&output.stderr).contains("incomplete") && text(&output.stdout).contains("Serve [unfinished]"));
+    assert!(
+        text(&output.stderr).contains("incomplete") && text(&output.stdout).contains("Serve [unfinished]")
+    );
 }
 
 #[test]

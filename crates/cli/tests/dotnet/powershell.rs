@@ -15,19 +15,26 @@ fn powershell(desk: &Desk, before: &str, script: &str) -> std::process::Output {
     let pwsh = tools().join("dotnet10/powershell/pwsh").display().to_string();
     let mut command = if before.is_empty() { desk.program(&pwsh) } else { desk.command(before) };
     command.args((!before.is_empty()).then_some(&pwsh)).args(["-NoProfile", "-Command", script]);
-    command.env("POWERSHELL_TELEMETRY_OPTOUT", "1").env("POWERSHELL_UPDATECHECK", "Off").env("HOME", desk.folder.path());
+    command
+        .env("POWERSHELL_TELEMETRY_OPTOUT", "1")
+        .env("POWERSHELL_UPDATECHECK", "Off")
+        .env("HOME", desk.folder.path());
     command.output().unwrap()
 }
 
 #[test]
 fn with_everything_hooked_a_cmdlet_is_found_by_its_argument() {
     let desk = Desk::new(10);
-    let traced = powershell(&desk, "dotnet trace --ignore-default-blacklist --detailed -o calls.sift --", SCRIPT);
+    let traced =
+        powershell(&desk, "dotnet trace --ignore-default-blacklist --detailed -o calls.sift --", SCRIPT);
     assert_eq!((traced.status.code(), text(&traced.stdout).as_str()), (Some(3), "missing\nneedle/1330\n"));
     assert!(desk.counts("").values().sum::<u64>() > 1_000_000);
     let found = desk.frames("--string-value needle --type JoinPathCommand");
     assert_eq!(found[0]["name"], "Microsoft.PowerShell.Commands.JoinPathCommand.set_Path");
-    assert!(desk.stdout("dotnet exceptions --type ActionPreference*").contains("Cannot find path '/no/such/file'"));
+    assert!(
+        desk.stdout("dotnet exceptions --type ActionPreference*")
+            .contains("Cannot find path '/no/such/file'")
+    );
 }
 
 #[test]

@@ -77,7 +77,10 @@ fn stop_lets_the_program_go_on_unless_told_to_kill() {
     desk.stdout("dotnet stop --kill");
     second.expect("");
     assert_eq!(statuses(&desk, ""), json!([]));
-    assert_eq!(statuses(&desk, "--status stopped,terminated"), json!([["first", "stopped"], ["second", "terminated"]]));
+    assert_eq!(
+        statuses(&desk, "--status stopped,terminated"),
+        json!([["first", "stopped"], ["second", "terminated"]])
+    );
     assert!(desk.error("dotnet trace").contains("no session is active"));
 }
 
@@ -137,7 +140,10 @@ pub fn check_statics(desk: &Desk) {
     let read = |field: &str| desk.json(&format!("dotnet static {field}"))["value"].clone();
     assert_eq!(read("statics.COUNT"), 42);
     assert_eq!(read("Sample.Statics.Title"), "shop");
-    assert_eq!(read("Statics.head"), json!({"$type": "Sample.Node", "Name": "first", "Next": null, "Rank": 0}));
+    assert_eq!(
+        read("Statics.head"),
+        json!({"$type": "Sample.Node", "Name": "first", "Next": null, "Rank": 0})
+    );
     assert_eq!(read("Statics.head --value-depth 1")["$missing"], "depth");
     assert_eq!(read("Statics.pair"), json!({"$type": "Sample.Mixed", "Whole": 5, "Real": 1.5}));
 }
@@ -150,14 +156,18 @@ fn static_fields_of_a_live_session_are_read_or_the_reason_is_given() {
         check_statics(&desk);
         let main_thread = &desk.json("dotnet sessions")["sessions"][0]["pid"];
         assert_eq!(desk.stdout(&format!("dotnet static Statics.perThread --tid {main_thread}")), "11\n");
-        assert_eq!(desk.json(&format!("dotnet static Statics.pairPerThread --tid {main_thread}"))["value"]["Whole"], 5);
+        assert_eq!(
+            desk.json(&format!("dotnet static Statics.pairPerThread --tid {main_thread}"))["value"]["Whole"],
+            5
+        );
         // The compiler names such data by its SHA-256.
-        let in_image = "<PrivateImplementationDetails>.9F64A747E1B97F131FABB6B447296C9B6F0201E79FB3C5356E6C77E89B6A806A";
+        let in_image =
+            "<PrivateImplementationDetails>.9F64A747E1B97F131FABB6B447296C9B6F0201E79FB3C5356E6C77E89B6A806A";
         assert_eq!(desk.json(&format!("dotnet static {in_image}"))["value"], 0x04030201);
         for (field, reason) in [
             ("Nowhere.count", "no type Nowhere"),
             ("Box.Content", "is generic"),
-("Node.Next", "ambiguous"),
+            ("Node.Next", "ambiguous"),
             ("Statics.missing", "no field missing"),
             ("Late.Plain", "not static"),
             ("Late.Text", "not been initialised"),

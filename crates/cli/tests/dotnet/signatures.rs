@@ -71,14 +71,31 @@ const STRUCTS: [(&str, &[&str]); 26] = [
     ("Empty", &[]),
     ("WithEmpty", &["Empty", "double"]),
     ("DE", &["double", "Empty"]),
-("FE", &["float", "Empty"]),
+    ("FE", &["float", "Empty"]),
     ("Packed", &["byte", "int"]),
     ("Gap", &["double"]),
     ("Padded", &["int", "float"]),
 ];
 const OTHERS: [&str; 19] = [
-    "byte", "short", "int", "long", "float", "double", "float", "double", "string", "object", "Small", "Wide",
-    "int?", "double?", "Union", "Floats", "Vector128<int>", "Vector64<int>", "Int128",
+    "byte",
+    "short",
+    "int",
+    "long",
+    "float",
+    "double",
+    "float",
+    "double",
+    "string",
+    "object",
+    "Small",
+    "Wide",
+    "int?",
+    "double?",
+    "Union",
+    "Floats",
+    "Vector128<int>",
+    "Vector64<int>",
+    "Int128",
 ];
 
 /// An expression of a type, and its value without the names of types.
@@ -87,19 +104,23 @@ fn value(type_name: &str, counter: &mut u32) -> (String, Value) {
     let (whole, real) = (*counter % 200, f64::from(*counter) + 0.5);
     if let Some((_, fields)) = STRUCTS.iter().find(|(name, _)| *name == type_name) {
         let fields = fields.iter().zip('A'..).map(|(field, name)| (name, value(field, counter)));
-        let (code, values): (Vec<_>, serde_json::Map<_, _>) =
-            fields.map(|(name, (code, value))| (format!("{name} = {code}"), (name.to_string(), value))).unzip();
+        let (code, values): (Vec<_>, serde_json::Map<_, _>) = fields
+            .map(|(name, (code, value))| (format!("{name} = {code}"), (name.to_string(), value)))
+            .unzip();
         return (format!("new {type_name} {{ {} }}", code.join(", ")), values.into());
     }
     match type_name {
         "string" => (format!("\"s{counter}\""), json!(format!("s{counter}"))),
         "float" | "double" | "double?" => (format!("({type_name}){real}"), json!(real)),
-        "Union" => (format!("new Union {{ A = {real}f, C = {whole} }}"), json!({"A": real, "B": real, "C": whole})),
+        "Union" => {
+            (format!("new Union {{ A = {real}f, C = {whole} }}"), json!({"A": real, "B": real, "C": whole}))
+        }
         "Floats" => (format!("Floats.Of({real}f)"), json!({"A": real})),
         "Vector64<int>" => (format!("Vector64.Create({whole}, 0)"), json!({"_00": whole})),
-        "Vector128<int>" => {
-            (format!("Vector128.Create({whole}, 0, 1, 0)"), json!({"_lower": {"_00": whole}, "_upper": {"_00": 1}}))
-        }
+        "Vector128<int>" => (
+            format!("Vector128.Create({whole}, 0, 1, 0)"),
+            json!({"_lower": {"_00": whole}, "_upper": {"_00": 1}}),
+        ),
         "Int128" => (format!("new Int128(1, {whole})"), json!({"_lower": whole, "_upper": 1})),
         _ => (format!("({type_name}){whole}"), json!(whole)),
     }
@@ -126,10 +147,13 @@ static PROGRAM: LazyLock<(String, Vec<Value>)> = LazyLock::new(|| {
     let mut source = format!("{DECLARATIONS} class Implementation : IDefault<string> {{ }}\n");
     let (mut main, mut expected, mut counter) = (String::new(), Vec::new(), 0);
     for index in 0..METHODS {
-        let ((owner, receiver, is_static), parameters, result, variant) = shapes.new_tree(&mut runner).unwrap().current();
-        let (code, mut values): (Vec<_>, Vec<_>) = parameters.iter().map(|it| value(it, &mut counter)).unzip();
+        let ((owner, receiver, is_static), parameters, result, variant) =
+            shapes.new_tree(&mut runner).unwrap().current();
+        let (code, mut values): (Vec<_>, Vec<_>) =
+            parameters.iter().map(|it| value(it, &mut counter)).unzip();
         let (result_code, result_value) = value(result, &mut counter);
-        let mut declared: Vec<_> = parameters.iter().enumerate().map(|(at, it)| format!("{it} p{at}")).collect();
+        let mut declared: Vec<_> =
+            parameters.iter().enumerate().map(|(at, it)| format!("{it} p{at}")).collect();
         // Makes the first parameter generic: in the method, or in its owner where that has the same type.
         let mut method = format!("M{index}");
         if variant == 0 && !declared.is_empty() {
@@ -139,7 +163,11 @@ static PROGRAM: LazyLock<(String, Vec<Value>)> = LazyLock::new(|| {
         }
         let modifier = if is_static { "static" } else { "" };
         let declared = declared.join(", ");
-        writeln!(source, "partial {owner} {{ public {modifier} {result} {method}({declared}) => {result_code}; }}").unwrap();
+        writeln!(
+            source,
+            "partial {owner} {{ public {modifier} {result} {method}({declared}) => {result_code}; }}"
+        )
+        .unwrap();
         writeln!(main, "{receiver}.M{index}({});", code.join(", ")).unwrap();
         values.push(result_value);
         expected.push(values.into());
@@ -150,12 +178,19 @@ static PROGRAM: LazyLock<(String, Vec<Value>)> = LazyLock::new(|| {
 
 fn without_types(value: &Value) -> Value {
     let Value::Object(fields) = value else { return value.clone() };
-    fields.iter().filter(|(key, _)| *key != "$type").map(|(key, value)| (key.clone(), without_types(value))).collect()
+    fields
+        .iter()
+        .filter(|(key, _)| *key != "$type")
+        .map(|(key, value)| (key.clone(), without_types(value)))
+        .collect()
 }
 
 pub fn check_signatures(desk: &Desk) {
     let (program, expected) = &*PROGRAM;
-    succeed(desk.command("dotnet trace --detailed --value-depth 5 -o calls.sift --").args([&desk.dotnet, program]));
+    succeed(
+        desk.command("dotnet trace --detailed --value-depth 5 -o calls.sift --")
+            .args([&desk.dotnet, program]),
+    );
     let frames = desk.frames("--method M* --exclude Main");
     assert_eq!(frames.len(), METHODS);
     for (frame, expected) in frames.iter().zip(expected) {

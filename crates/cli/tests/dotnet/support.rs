@@ -36,7 +36,8 @@ pub fn compile(assemblies: &[(&str, &[&str])]) -> String {
     if !configuration.exists() {
         let root = tools().join("dotnet8/lib/dotnet");
         let framework = only_entry(root.join("packs/Microsoft.NETCore.App.Ref")).join("ref/net8.0");
-        let mut references: Vec<PathBuf> = framework.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+        let mut references: Vec<PathBuf> =
+            framework.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
         references.retain(|path| path.extension().is_some_and(|extension| extension == "dll"));
         for (name, sources) in assemblies {
             let mut csc = Command::new(dotnet(8));
@@ -54,7 +55,11 @@ pub fn compile(assemblies: &[(&str, &[&str])]) -> String {
             references.push(folder.join(format!("{name}.dll")));
         }
         let framework = r#""framework":{"name":"Microsoft.NETCore.App","version":"8.0.0"}"#;
-        std::fs::write(configuration, format!(r#"{{"runtimeOptions":{{"rollForward":"Major",{framework}}}}}"#)).unwrap();
+        std::fs::write(
+            configuration,
+            format!(r#"{{"runtimeOptions":{{"rollForward":"Major",{framework}}}}}"#),
+        )
+        .unwrap();
     }
     folder.join(format!("{program}.dll")).display().to_string()
 }
@@ -199,7 +204,8 @@ pub struct Server {
 
 impl Server {
     pub fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let (input, output) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
         let mut server = Self { child, input, output };
         server.expect("ready");

@@ -19,7 +19,8 @@ pub fn check_values(desk: &Desk) {
     let mixed = json!({"$type": "Sample.Mixed", "Whole": 5, "Real": 2.5});
     let unreadable = json!({"$missing": "unreadable"});
 
-    let primitives = json!([true, "é", -8, 200, -16, 60000, -32, 4000000000u32, i64::MIN, u64::MAX, 1.5, "NaN", -1, 2]);
+    let primitives =
+        json!([true, "é", -8, 200, -16, 60000, -32, 4000000000u32, i64::MIN, u64::MAX, 1.5, "NaN", -1, 2]);
     assert_eq!(arguments(call("Primitives")), primitives);
     assert_eq!(call("Primitives")["args"][6], json!({"name": "g", "type": "int", "value": -32}));
     assert_eq!(arguments(call("Texts")), json!(["héllo \u{1b}[31m\"world\" 🙂", "", null]));
@@ -33,7 +34,10 @@ pub fn check_values(desk: &Desk) {
     assert_eq!(arguments(call("Objects")), json!([first, 17, mixed, holder]));
 
     let itself = json!([1, {"$type": "object[]", "$missing": "cycle"}]);
-    assert_eq!(arguments(call("Arrays")), json!([[1, 2, 3], [["a", "b"], ["c", "d"]], [mixed], itself, [[1], []]]));
+    assert_eq!(
+        arguments(call("Arrays")),
+        json!([[1, 2, 3], [["a", "b"], ["c", "d"]], [mixed], itself, [[1], []]])
+    );
 
     let pointers = arguments(call("Pointers"));
     let targets: Value = (0..5).map(|index| pointers[index]["$target"].clone()).collect();
@@ -49,13 +53,20 @@ pub fn check_values(desk: &Desk) {
     assert_eq!(references["args"][1]["type"], "out string");
 
     assert_eq!(arguments(call("Wrapped")), json!([3, null, 5, "span", [7, 8]]));
-    let echoes: Value = calls_of(&frames, "Echo").iter().map(|it| json!([it["args"][0]["value"], it["return"]])).collect();
+    let echoes: Value =
+        calls_of(&frames, "Echo").iter().map(|it| json!([it["args"][0]["value"], it["return"]])).collect();
     assert_eq!(echoes, json!([["shared", "shared"], [mixed, mixed]]));
     assert_eq!(arguments(call("Misread")), json!([unreadable, null]));
 
     let large = arguments(call("Large"));
-    assert_eq!(large[0]["$start"].as_str().unwrap().len() as u64 + large[0]["$more"].as_u64().unwrap(), 100_000);
-    assert_eq!(large[1]["$start"].as_array().unwrap().len() as u64 + large[1]["$more"].as_u64().unwrap(), 100_000);
+    assert_eq!(
+        large[0]["$start"].as_str().unwrap().len() as u64 + large[0]["$more"].as_u64().unwrap(),
+        100_000
+    );
+    assert_eq!(
+        large[1]["$start"].as_array().unwrap().len() as u64 + large[1]["$more"].as_u64().unwrap(),
+        100_000
+    );
     assert_eq!(large[2], 99);
 }
 
@@ -83,7 +94,9 @@ fn without_detailed_the_file_holds_no_value() {
     assert!(desk.frames("").iter().all(|frame| frame["args"] == json!([]) && frame["return"].is_null()));
     let trace = tracesift_trace::sift::read(std::fs::File::open(desk.path("calls.sift")).unwrap()).unwrap();
     let secret: Vec<u8> = "pinned".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert!(trace.attachments.iter().all(|chunk| !chunk.payload().unwrap().windows(12).any(|it| it == secret)));
+    assert!(
+        trace.attachments.iter().all(|chunk| !chunk.payload().unwrap().windows(12).any(|it| it == secret))
+    );
     assert!(desk.error("dotnet trace --value-depth 2 -- true").contains("--detailed"));
 }
 
@@ -103,7 +116,8 @@ fn values_are_right_while_the_collector_moves_objects() {
         let frames = desk.frames("--method Pass");
         assert_eq!(frames.len(), 50_000);
         for (rank, frame) in frames.iter().enumerate() {
-            let node = json!({"$type": "Sample.Node", "Name": format!("n{rank}"), "Next": null, "Rank": rank});
+            let node =
+                json!({"$type": "Sample.Node", "Name": format!("n{rank}"), "Next": null, "Rank": rank});
             assert_eq!((arguments(frame), &frame["return"]), (json!([node, node["Name"]]), &node));
         }
     }

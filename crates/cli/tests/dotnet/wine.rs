@@ -28,7 +28,11 @@ static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
     for (program, arguments) in [("wineserver", &["-p20"][..]), ("wine", &["cmd", "/c", "exit"])] {
         command(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
     }
-    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(TARGET).join("debug/tracesift.exe").display().to_string()
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .with_file_name(TARGET)
+        .join("debug/tracesift.exe")
+        .display()
+        .to_string()
 });
 
 fn windows() -> Desk {
@@ -59,7 +63,11 @@ fn values_are_those_that_were_passed() {
 #[test]
 fn a_session_is_traced_asked_and_killed() {
     let desk = windows();
-    let started = desk.launching("dotnet start --detailed", "Calls.Tick").stdout(Stdio::null()).stderr(Stdio::null()).status();
+    let started = desk
+        .launching("dotnet start --detailed", "Calls.Tick")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status();
     assert!(started.unwrap().success());
     eventually("it ticks", || desk.stdout("dotnet watch --duration 0.3 --method Add").contains("Add(1, 2)"));
     crate::sessions::check_statics(&desk);

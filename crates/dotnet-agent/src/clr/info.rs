@@ -251,7 +251,8 @@ impl Info {
         let header = word(0x3c);
         let (count, first) = (word(header + 6) & 0xffff, header + 24 + (word(header + 20) & 0xffff));
         (0..count).map(|index| first + 40 * index).find_map(|section| {
-            let offset = relative.checked_sub(word(section + 12)).filter(|&offset| offset < word(section + 16))?;
+            let offset =
+                relative.checked_sub(word(section + 12)).filter(|&offset| offset < word(section + 16))?;
             Some(base + word(section + 20) + offset)
         })
     }

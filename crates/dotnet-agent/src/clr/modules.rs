@@ -36,7 +36,13 @@ pub struct Modules {
 
 impl Modules {
     pub fn new(info: Info, filter: ModuleFilter) -> Self {
-        Self { info, core_version: info.core_version(), filter, core_library_path: OnceLock::new(), loaded: Mutex::default() }
+        Self {
+            info,
+            core_version: info.core_version(),
+            filter,
+            core_library_path: OnceLock::new(),
+            loaded: Mutex::default(),
+        }
     }
 
     pub fn get(&self, id: ModuleId) -> Option<Arc<Module>> {

@@ -80,8 +80,11 @@ fn state_machine_source(type_name: &str) -> Option<&str> {
 
 /// Since .NET 9 the runtime dispatches exceptions in managed code, which would seem to throw them all.
 pub fn is_exception_dispatch(agent: &Agent, function: FunctionId) -> bool {
-    const TYPES: [&str; 3] =
-        ["System.Runtime.EH", "System.Runtime.StackFrameIterator", "System.Runtime.ExceptionServices.InternalCalls"];
+    const TYPES: [&str; 3] = [
+        "System.Runtime.EH",
+        "System.Runtime.StackFrameIterator",
+        "System.Runtime.ExceptionServices.InternalCalls",
+    ];
     let owner = || {
         let info = agent.info.function(function)?;
         let metadata = agent.modules.metadata(info.module)?;

@@ -37,16 +37,11 @@ fn answer(agent: &'static Agent, question: &Question) -> Result<Vec<u8>, String>
             return Err(format!("the process has no managed thread {}", question.os_thread));
         }
         let address = agent.info.static_address(field.kind, field.id, field.domain, thread.unwrap_or(0));
-        let address = address.ok_or_else(|| format!("{name} cannot be read yet: its class has not been initialised"))?;
+        let address = address
+            .ok_or_else(|| format!("{name} cannot be read yet: its class has not been initialised"))?;
         let mut capture = Capture::new(&agent.types, agent.settings.follow_pointers);
         // SAFETY: the runtime gave the field's address, and is suspended.
-        unsafe {
-            capture.value(
-                &field.shape,
-                address,
-                question.value_depth,
-            )
-        };
+        unsafe { capture.value(&field.shape, address, question.value_depth) };
         Ok(capture.bytes)
     };
     let outcome = agent.info.while_suspended(|| agent.threads.with(question.os_thread, read));
@@ -72,7 +67,9 @@ fn find(agent: &Agent, name: &str) -> Result<Field, String> {
     } else if member.attributes & LITERAL != 0 {
         return Err(format!("{name} is a constant, which has no storage to read"));
     } else if !info.arguments.is_empty() {
-        return Err(format!("{type_name} is generic, and the runtime shows profilers no static field of such a type"));
+        return Err(format!(
+            "{type_name} is generic, and the runtime shows profilers no static field of such a type"
+        ));
     }
     let unreadable = || format!("the runtime does not describe {name}");
     let [domain] = agent.info.domains(info.module).ok_or_else(unreadable)?[..] else {
@@ -80,19 +77,26 @@ fn find(agent: &Agent, name: &str) -> Result<Field, String> {
     };
     let scope = types.scope((info.module, info.token), Vec::new()).ok_or_else(unreadable)?;
     let shape = types.shape(&Spelled::of_field(&member.signature).ok_or_else(unreadable)?, &scope);
-    Ok(Field { id: (class, token), kind: agent.info.static_kind(class, token).ok_or_else(unreadable)?, shape, domain })
+    Ok(Field {
+        id: (class, token),
+        kind: agent.info.static_kind(class, token).ok_or_else(unreadable)?,
+        shape,
+        domain,
+    })
 }
 
 /// The one loaded type with the field, whose full name is the given one or else ends with it.
 fn only_candidate(agent: &Agent, types: &Types, name: &str) -> Result<Candidate, String> {
-    let (wanted, field) = name.rsplit_once('.').ok_or_else(|| format!("{name} names no field; write it as Type.field"))?;
+    let (wanted, field) =
+        name.rsplit_once('.').ok_or_else(|| format!("{name} names no field; write it as Type.field"))?;
     let normal = |name: &str| format!(".{}", name.to_lowercase().replace('+', "."));
     let mut is_loaded = false;
     let candidate = |forms: &Vec<ClassId>| {
         let class = *forms.first()?;
         let info = agent.info.class(class)?;
         let metadata = agent.modules.metadata(info.module)?;
-        let type_name = metadata.type_name(info.token).filter(|name| normal(name).ends_with(&normal(wanted)))?;
+        let type_name =
+            metadata.type_name(info.token).filter(|name| normal(name).ends_with(&normal(wanted)))?;
         is_loaded = true;
         let (token, member) = (metadata.fields(info.token).into_iter())
             .filter_map(|token| Some((token, metadata.field(token)?)))

@@ -28,8 +28,11 @@ impl Plan {
         let method = metadata.method(info.token)?;
         let signature = MethodSignature::parse(&method.signature)?;
 
-        let class = Some(info.class).filter(|&class| class != 0).or_else(|| types.class_of_shared_code(function, (info.module, method.owner)));
-let class_arguments = class.and_then(|class| modules.info.class(class)).map(|it| it.arguments).unwrap_or_default();
+        let class = Some(info.class)
+            .filter(|&class| class != 0)
+            .or_else(|| types.class_of_shared_code(function, (info.module, method.owner)));
+        let class_arguments =
+            class.and_then(|class| modules.info.class(class)).map(|it| it.arguments).unwrap_or_default();
         let mut scope = types.scope((info.module, method.owner), class_arguments)?;
         scope.names[1] = argument_names(modules, &info.arguments, metadata.type_parameters(info.token));
         scope.arguments[1] = info.arguments;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::loaded::{Loaded, Origin};
 use super::memory::read_checked;
 use super::{Class, Field, Kind, Shape, TypeId};
-use crate::clr::{ClassId, FunctionId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name};
+use crate::clr::{
+    ClassId, FunctionId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name,
+};
 use crate::protocol::{Type, tag};
 
 /// What stands for every reference type in code and layouts that instantiations share.

@@ -47,7 +47,8 @@ pub fn method_totals<'a>(calls: &'a Calls, scope: &Scope) -> Result<Vec<MethodTo
         })?;
     }
     if scope.threads.len() == calls.threads.len() {
-        let idle = calls.names.iter().zip(0..).filter(|(_, id)| !rows_of_process.contains_key(&ProcessId(*id)));
+        let idle =
+            calls.names.iter().zip(0..).filter(|(_, id)| !rows_of_process.contains_key(&ProcessId(*id)));
         idle.for_each(|(names, _)| drop(table.rows_for(names)));
     }
     table.rows.retain(|row| row.calls > 0 || row.method.name != "[unknown]");

@@ -6,6 +6,8 @@
 
 mod load;
 mod outline;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod write;
 

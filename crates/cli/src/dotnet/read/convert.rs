@@ -57,7 +57,10 @@ fn output_for(input: &Path, chosen: Option<&Path>, extension: &str) -> Result<Ou
 impl ExportOptions {
     pub fn run(self) -> Result<()> {
         let extension = self.output.as_ref().and_then(|path| path.extension()).unwrap_or_default();
-        ensure!(!extension.eq_ignore_ascii_case("sift"), "this writes DebugTools' XML; name a .gz or .xml file");
+        ensure!(
+            !extension.eq_ignore_ascii_case("sift"),
+            "this writes DebugTools' XML; name a .gz or .xml file"
+        );
         let raw = self.raw || extension.eq_ignore_ascii_case("xml");
         let opened = self.input.open()?;
         let mut output = output_for(&opened.path, self.output.as_deref(), if raw { "xml" } else { "gz" })?;
@@ -67,7 +70,11 @@ impl ExportOptions {
             Err(error) => opened.blame(error),
         })?;
         output.keep()?;
-        eprintln!("Saved {} to {}", units::counted(count, "call"), harmless(&output.path().to_string_lossy()));
+        eprintln!(
+            "Saved {} to {}",
+            units::counted(count, "call"),
+            harmless(&output.path().to_string_lossy())
+        );
         Ok(())
     }
 }

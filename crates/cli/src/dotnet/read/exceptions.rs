@@ -47,7 +47,8 @@ struct Row<'a> {
 impl Options {
     pub fn run(self) -> Result<()> {
         let opened = self.input.open()?;
-        let (types, threads) = (Patterns::new(&self.type_name), HashSet::<&usize>::from_iter(&opened.scope.threads));
+        let (types, threads) =
+            (Patterns::new(&self.type_name), HashSet::<&usize>::from_iter(&opened.scope.threads));
         let wanted = opened.calls.exceptions.iter().zip(1..).filter(|(exception, _)| {
             threads.contains(&exception.thread)
                 && opened.scope.range_ns.contains(&exception.time_ns)
@@ -87,7 +88,10 @@ fn print(row: &Row, output: &mut Output) -> std::io::Result<()> {
     output.styled(style::HEADING, row.r#type)?;
     output.line(style::PLAIN, &row.message.map(|message| format!(": {message}")).unwrap_or_default())?;
     output.line(style::FAINT, &format!("  {} in thread {}, at {:.6} s", row.status, row.tid, row.time_s))?;
-    let places = [("thrown", &row.thrown_in, row.thrown_in_sequence), ("caught", &row.caught_in, row.caught_in_sequence)];
+    let places = [
+        ("thrown", &row.thrown_in, row.thrown_in_sequence),
+        ("caught", &row.caught_in, row.caught_in_sequence),
+    ];
     for (verb, name, sequence) in places {
         if let Some((name, sequence)) = name.as_ref().zip(sequence) {
             output.line(style::PLAIN, &format!("  {verb} in {name} (#{sequence})"))?;

@@ -47,7 +47,8 @@ impl Options {
         let mut printer = Printer { output, options, wanted, has_ends: true, has_times: opened.has_times };
         opened.run(&selection, |Selected { thread, call, .. }| {
             if !self.method_info {
-                let line = Line { pid: thread.pid, tid: thread.tid, names: &thread.names, call, is_match: true };
+                let line =
+                    Line { pid: thread.pid, tid: thread.tid, names: &thread.names, call, is_match: true };
                 return printer.print(&line, &format!("{} ", thread.tid), style::PLAIN);
             }
             let row = Row::new(thread.names.method(call.method));
@@ -55,7 +56,9 @@ impl Options {
                 serde_json::to_writer(&mut printer.output, &row)?;
                 return Ok(writeln!(printer.output)?);
             }
-            Ok(printer.output.line(style::PLAIN, format!("{}!{} {}", row.module, row.name, row.signature).trim_end())?)
+            Ok(printer
+                .output
+                .line(style::PLAIN, format!("{}!{} {}", row.module, row.name, row.signature).trim_end())?)
         })?;
         Ok(printer.output.flush()?)
     }

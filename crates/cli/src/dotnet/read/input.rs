@@ -70,7 +70,11 @@ impl Opened {
     /// Adds the file's name to an error that is the file's fault.
     pub fn blame(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
         let error = error.into();
-        if error.is::<Damaged>() { error.context(format!("cannot read {}", self.path.display())) } else { error }
+        if error.is::<Damaged>() {
+            error.context(format!("cannot read {}", self.path.display()))
+        } else {
+            error
+        }
     }
 
     pub fn run(&self, selection: &Selection, show: impl FnMut(Selected) -> Result<()>) -> Result<bool> {
@@ -99,9 +103,20 @@ impl SelectOptions {
     pub fn selection(&self, opened: &Opened, as_tree: bool) -> Selection {
         let filter = self.filter.filter();
         if !filter.values.is_empty() && !opened.calls.has_values() {
-            warn(format!("no value can match, because {} was recorded without --detailed", opened.path.display()));
+            warn(format!(
+                "no value can match, because {} was recorded without --detailed",
+                opened.path.display()
+            ));
         }
         let (scope, sequences) = (opened.scope.clone(), self.sequence.clone());
-        Selection { scope, filter, sequences, under: self.under, unique: self.unique, as_tree, levels: u32::MAX }
+        Selection {
+            scope,
+            filter,
+            sequences,
+            under: self.under,
+            unique: self.unique,
+            as_tree,
+            levels: u32::MAX,
+        }
     }
 }

@@ -106,12 +106,8 @@ impl Options {
             (Reverse(weight), totals.method.full_name())
         });
         methods.truncate(self.top.unwrap_or(usize::MAX));
-        let rows = methods.iter().map(|&MethodTotals { method, calls, resumptions, total_ns, self_ns }| TotalsRow {
-            row: Row::new(method),
-            calls,
-            resumptions,
-            total_ns,
-            self_ns,
+        let rows = methods.iter().map(|&MethodTotals { method, calls, resumptions, total_ns, self_ns }| {
+            TotalsRow { row: Row::new(method), calls, resumptions, total_ns, self_ns }
         });
         if self.json {
             return print_json(&HashMap::from([("methods", rows.collect::<Vec<_>>())]));
@@ -121,11 +117,14 @@ impl Options {
 
     fn narrow(&self, methods: &mut Vec<MethodTotals>) {
         let [module, type_name, method, excluded] =
-            [&self.module_name, &self.type_name, &self.method_name, &self.exclude].map(|texts| Patterns::new(texts));
+            [&self.module_name, &self.type_name, &self.method_name, &self.exclude]
+                .map(|texts| Patterns::new(texts));
         let own = NameFilter { module, type_name, method };
         let names: Vec<Patterns> = self.name.chunks(1).map(Patterns::new).collect();
         methods.retain(|totals| {
-            let fits = |patterns: &Patterns| patterns.hit_method(totals.method) || patterns.hit_module(totals.method);
+            let fits = |patterns: &Patterns| {
+                patterns.hit_method(totals.method) || patterns.hit_module(totals.method)
+            };
             (self.all || totals.calls > 0 || totals.resumptions > 0 || totals.total_ns > 0)
                 && own.accepts(totals.method)
                 && names.iter().all(fits)
@@ -140,10 +139,17 @@ fn print_table(rows: &[TotalsRow]) -> Result<()> {
     let numbers = ["Calls", "Total", "Self"].map(Column::number);
     let mut table = Table::new(numbers.into_iter().chain(["Method", "Module"].map(Column::text)));
     for TotalsRow { row, calls, total_ns, self_ns, .. } in rows {
-        let parameters = row.signature.find('(').filter(|_| uses[&*row.name] > 1).map_or("", |at| &row.signature[at..]);
+        let parameters =
+            row.signature.find('(').filter(|_| uses[&*row.name] > 1).map_or("", |at| &row.signature[at..]);
         let kind = if row.kind == "managed" { String::new() } else { format!(" [{}]", row.kind) };
         let name = format!("{}{parameters}{kind}", row.name);
-        table.row([units::count(*calls), units::duration(*total_ns), units::duration(*self_ns), name, row.module.into()]);
+        table.row([
+            units::count(*calls),
+            units::duration(*total_ns),
+            units::duration(*self_ns),
+            name,
+            row.module.into(),
+        ]);
     }
     let mut output = Output::stdout();
     table.write(&mut output)?;

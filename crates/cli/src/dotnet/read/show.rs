@@ -49,9 +49,12 @@ impl Options {
         let opened = self.input.open()?;
         let mut selection = self.select.selection(&opened, true);
         let is_narrowed = !selection.filter.is_empty() || !selection.sequences.is_empty();
-        let by_default = if self.unlimited || is_narrowed || selection.unique { u32::MAX } else { DEFAULT_LEVELS };
+        let by_default =
+            if self.unlimited || is_narrowed || selection.unique { u32::MAX } else { DEFAULT_LEVELS };
         selection.levels = self.depth.unwrap_or(by_default);
-        if print_tree(&opened, &selection, &self.print, &Patterns::new(&self.highlight))? && self.depth.is_none() {
+        if print_tree(&opened, &selection, &self.print, &Patterns::new(&self.highlight))?
+            && self.depth.is_none()
+        {
             eprintln!("Calls below level {DEFAULT_LEVELS} are not shown; --unlimited shows them");
         }
         Ok(())
@@ -59,7 +62,12 @@ impl Options {
 }
 
 /// Gives whether deeper calls were left out.
-pub fn print_tree(opened: &Opened, selection: &Selection, options: &PrintOptions, highlight: &Patterns) -> Result<bool> {
+pub fn print_tree(
+    opened: &Opened,
+    selection: &Selection,
+    options: &PrintOptions,
+    highlight: &Patterns,
+) -> Result<bool> {
     let (output, wanted) = (Output::stdout(), &selection.filter.values);
     let mut printer = Printer { output, options, wanted, has_ends: true, has_times: opened.has_times };
     let threads = &opened.calls.threads;
@@ -76,7 +84,8 @@ pub fn print_tree(opened: &Opened, selection: &Selection, options: &PrintOptions
     let cut = opened.run(selection, |Selected { thread, call, level, role }| {
         head(thread, &mut printer.output)?;
         let is_marked = highlight.hit_method(thread.names.method(call.method));
-        let mut prefix = format!("{} {}", if is_marked { '*' } else { ' ' }, "│ ".repeat(level.min(MAX_INDENT) as usize));
+        let mut prefix =
+            format!("{} {}", if is_marked { '*' } else { ' ' }, "│ ".repeat(level.min(MAX_INDENT) as usize));
         if level > MAX_INDENT {
             prefix += &format!("[{level}] ");
         }
@@ -85,7 +94,13 @@ pub fn print_tree(opened: &Opened, selection: &Selection, options: &PrintOptions
             Role::Match if is_narrowed => style::ACCENT,
             _ => style::PLAIN,
         };
-        let line = Line { pid: thread.pid, tid: thread.tid, names: &thread.names, call, is_match: role == Role::Match };
+        let line = Line {
+            pid: thread.pid,
+            tid: thread.tid,
+            names: &thread.names,
+            call,
+            is_match: role == Role::Match,
+        };
         printer.print(&line, &prefix, name_style)
     })?;
     for thread in selection.scope.threads.iter().map(|&index| &threads[index]) {

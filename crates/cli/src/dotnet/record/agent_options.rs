@@ -78,7 +78,9 @@ impl AgentOptions {
     /// Explains why no process joined.
     pub fn nothing_joined(&self, launch: &Launch) -> String {
         match &self.target_process {
-            Some(text) => format!("no .NET process had {text:?} in the path of its executable; check --target-process"),
+            Some(text) => {
+                format!("no .NET process had {text:?} in the path of its executable; check --target-process")
+            }
             None => format!(
                 "{:?} started no .NET runtime that could be traced: it is not a .NET program, or is 32-bit, \
                  compiled with Native AOT or has diagnostics turned off. `tracesift run` profiles any program",

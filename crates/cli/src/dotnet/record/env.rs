@@ -44,7 +44,8 @@ impl Options {
         channel.tidy();
         let mut variables = BTreeMap::new();
         for (name, value) in self.agent.environment(&channel, true)? {
-            let text = value.to_str().with_context(|| format!("{value:?} is not Unicode; set TRACESIFT_HOME"))?;
+            let text =
+                value.to_str().with_context(|| format!("{value:?} is not Unicode; set TRACESIFT_HOME"))?;
             variables.insert(name, text.to_owned());
         }
         if self.json {

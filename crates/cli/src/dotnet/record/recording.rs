@@ -71,7 +71,10 @@ impl Recording {
     }
 }
 
-fn with_watcher<T>(watcher: &mut Option<&mut Watcher>, work: impl FnOnce(Option<&mut dyn FnMut(Entered)>) -> T) -> T {
+fn with_watcher<T>(
+    watcher: &mut Option<&mut Watcher>,
+    work: impl FnOnce(Option<&mut dyn FnMut(Entered)>) -> T,
+) -> T {
     let Some(watcher) = watcher else { return work(None) };
     let outcome = work(Some(&mut |entered| watcher.see(&entered)));
     watcher.flush();
@@ -83,7 +86,8 @@ impl Finished {
         self.output.keep()?;
         let (path, totals) = (self.output.path(), &self.totals);
         remember_trace(path, session_folder);
-        let processes = if totals.processes > 1 { format!(" in {} processes", totals.processes) } else { String::new() };
+        let processes =
+            if totals.processes > 1 { format!(" in {} processes", totals.processes) } else { String::new() };
         eprintln!(
             "Saved {} of {}{processes} to {} ({})",
             units::counted(totals.calls, "call"),

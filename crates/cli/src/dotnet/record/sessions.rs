@@ -91,7 +91,13 @@ impl ListOptions {
         for row in rows {
             let status = row.status.to_possible_value().map(|value| value.get_name().to_owned());
             let status = if row.recording { "recording".into() } else { status.unwrap_or_default() };
-            table.row([row.name, status, row.pid.to_string(), row.command, row.last_trace.unwrap_or_default()]);
+            table.row([
+                row.name,
+                status,
+                row.pid.to_string(),
+                row.command,
+                row.last_trace.unwrap_or_default(),
+            ]);
         }
         let mut output = Output::stdout();
         table.write(&mut output)?;
@@ -118,7 +124,10 @@ fn rows() -> Result<Vec<Row>> {
     }
     let global = places::global_channel()?;
     let processes = global.processes().into_iter();
-    rows.extend(processes.map(|process| row("global", Kind::Global, State::Active, process, &global, global.folder())));
+    rows.extend(
+        processes
+            .map(|process| row("global", Kind::Global, State::Active, process, &global, global.folder())),
+    );
     Ok(rows)
 }
 

@@ -46,14 +46,19 @@ impl Options {
         if !joined {
             warn("the program has started no .NET runtime yet; it is traced if it does");
         }
-        eprintln!("Started process {pid} in the session {}; record it with `tracesift dotnet trace`", harmless(&name));
+        eprintln!(
+            "Started process {pid} in the session {}; record it with `tracesift dotnet trace`",
+            harmless(&name)
+        );
         Ok(())
     }
 
     fn claim(&self, sessions: &Sessions) -> Result<(String, Host)> {
         let mut ended = sessions.list()?;
         ended.retain(|session| !session.is_running());
-        ended.sort_by_key(|session| std::cmp::Reverse(session.about::<About>().map(|about| about.started).ok()));
+        ended.sort_by_key(|session| {
+            std::cmp::Reverse(session.about::<About>().map(|about| about.started).ok())
+        });
         for (age, session) in ended.iter().enumerate() {
             if age >= ENDED_SESSIONS_KEPT || self.session.as_deref() == Some(session.name()) {
                 let _ = session.wait_for_end().and_then(|ended| ended.remove());
@@ -97,7 +102,10 @@ impl Options {
             wait::reset_alarm();
             if let Ok(call) = requests.try_recv() {
                 let Request::Stop { kill } = call.request;
-                break (if kill { kill_all(&mut child, &channel) } else { State::Stopped }, Some(call.caller));
+                break (
+                    if kill { kill_all(&mut child, &channel) } else { State::Stopped },
+                    Some(call.caller),
+                );
             }
             // A launcher may end while the program that it started goes on.
             let has_exited = child.status().is_some();

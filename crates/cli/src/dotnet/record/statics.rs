@@ -47,7 +47,10 @@ impl Options {
     pub fn run(self) -> Result<()> {
         let live = self.session.live()?;
         if let Some(session) = &live.session {
-            ensure!(session.about::<About>()?.detailed, "fields can be read only in a session started with --detailed");
+            ensure!(
+                session.about::<About>()?.detailed,
+                "fields can be read only in a session started with --detailed"
+            );
         }
         let pid = match (self.pid, &live.channel.processes()[..]) {
             (Some(pid), _) | (None, &[(pid, _)]) => pid,

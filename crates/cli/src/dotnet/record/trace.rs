@@ -134,7 +134,8 @@ impl Options {
         let command = live.session.as_ref().map(|session| session.about::<About>()).transpose()?;
         let output = new_output(self.output.as_deref(), live.name(), "sift")?;
         let signals = Signals::catch();
-        let recording = Recording::start(&live.channel, output, command.map(|it| it.command).unwrap_or_default())?;
+        let recording =
+            Recording::start(&live.channel, output, command.map(|it| it.command).unwrap_or_default())?;
         let until = if self.duration.is_some() { "" } else { " until Ctrl+C" };
         eprintln!("Recording the session {}{until}", harmless(live.name()));
         let progress = watcher.is_none().then(|| Progress::start("Recording"));
@@ -147,7 +148,11 @@ impl Options {
             finished.totals.processes > 0,
             "the session {:?} had no .NET process{}",
             live.name(),
-            if live.session.is_none() { "; start one with the variables that `tracesift dotnet env` prints" } else { "" }
+            if live.session.is_none() {
+                "; start one with the variables that `tracesift dotnet env` prints"
+            } else {
+                ""
+            }
         );
         finished.save(Some(live.folder()))
     }

@@ -24,7 +24,13 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(filter: &'a Filter, options: &'a PrintOptions, unique: bool) -> Self {
-        let printer = Printer { output: Output::stdout(), options, wanted: &filter.values, has_ends: false, has_times: false };
+        let printer = Printer {
+            output: Output::stdout(),
+            options,
+            wanted: &filter.values,
+            has_ends: false,
+            has_times: false,
+        };
         let printed = unique.then(HashSet::new);
         Self { filter, printer, matchers: Vec::new(), origins: HashMap::new(), printed, outcome: Ok(()) }
     }
@@ -34,7 +40,11 @@ impl<'a> Watcher<'a> {
         while self.matchers.len() <= process.0 as usize {
             self.matchers.push(Matcher::new(self.filter));
         }
-        let origin = if self.filter.called_from.is_empty() { &mut None } else { self.origins.entry(thread.0).or_default() };
+        let origin = if self.filter.called_from.is_empty() {
+            &mut None
+        } else {
+            self.origins.entry(thread.0).or_default()
+        };
         if self.outcome.is_ok()
             && self.matchers[process.0 as usize].accepts(names, call, caller, origin)
             && self.printed.as_mut().is_none_or(|printed| printed.insert((process, call.method)))
