@@ -59,6 +59,13 @@ impl Interface {
     }
 }
 
+/// # Safety
+/// `start` is null, or leads to `length` items that outlast their use.
+pub unsafe fn items<'a, T>(start: *const T, length: u32) -> &'a [T] {
+    // SAFETY: the caller vouches for the range.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, length as usize) } }
+}
+
 /// Runs a method that fills a buffer (pointer, capacity) and tells the length it needs.
 pub(super) fn filled<T: Clone + Default>(
     capacity: usize,

@@ -28,11 +28,8 @@ pub fn is_definition(token: Token) -> bool {
 }
 
 fn copy_blob(start: *const u8, length: u32) -> Vec<u8> {
-    if start.is_null() {
-        return Vec::new();
-    }
     // SAFETY: the runtime has just given this range of the module's metadata.
-    unsafe { std::slice::from_raw_parts(start, length as usize) }.to_vec()
+    unsafe { items(start, length) }.to_vec()
 }
 
 impl Metadata {
