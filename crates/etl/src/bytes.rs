@@ -65,6 +65,14 @@ impl<'a> Fields<'a> {
         if self.pointer_size == 8 { self.u64() } else { self.u32().map(u64::from) }
     }
 
+    #[inline]
+    pub fn varint(&mut self) -> Option<u64> {
+        let mut cursor = tracesift_trace::varint::Cursor(self.rest);
+        let number = cursor.number();
+        self.rest = cursor.0;
+        number
+    }
+
     pub fn guid(&mut self) -> Option<Guid> {
         self.array().map(Guid)
     }

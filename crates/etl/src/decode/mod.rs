@@ -13,7 +13,7 @@ pub use io::{FileName, Io, IoKind, NamePhase};
 pub use stacks::{Addresses, Walk, WalkFrames, is_kernel_address};
 pub use switches::{Departure, Switch, SwitchBatch};
 pub(crate) use tasks::Lifetimes;
-pub use tasks::{Image, ImageId, Phase, Process, Thread};
+pub use tasks::{Image, ImageId, Phase, Process, Thread, program_name};
 
 use crate::bytes::{Fields, Wide};
 use crate::record::{Descriptor, Kind, NO_ID, Record};

@@ -60,16 +60,18 @@ impl<'a> Process<'a> {
         }
         // The trace does not give the code page, but the command line has the name in UTF-16.
         let line = self.command_line.text();
-        let program =
-            line.strip_prefix('"').map_or_else(|| line.split(' ').next(), |rest| rest.split('"').next());
-        let file =
-            program.and_then(|program| program.rsplit(['\\', '/']).next()).filter(|file| !file.is_ascii());
-        match file {
+        match Some(program_name(&line)).filter(|file| !file.is_ascii()) {
             Some(file) if file.contains('.') => file.to_owned().into(),
             Some(file) => format!("{file}.exe").into(),
             None => name,
         }
     }
+}
+
+/// The file name in the first word of a command line.
+pub fn program_name(command_line: &str) -> &str {
+    let (rest, end) = command_line.strip_prefix('"').map_or((command_line, ' '), |rest| (rest, '"'));
+    rest.split(end).next().and_then(|program| program.rsplit(['\\', '/']).next()).unwrap_or_default()
 }
 
 #[derive(Clone, Copy, Debug)]

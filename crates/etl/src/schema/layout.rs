@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use tracesift_trace::Value;
+use tracesift_trace::{Value, varint};
 
 use crate::bytes::{Fields, Wide};
 
@@ -45,6 +45,10 @@ pub enum Type {
     Hex(usize),
     Bool(usize),
     Char(usize),
+    /// Seven bits a byte; a signed one is zigzag-coded.
+    Varint {
+        signed: bool,
+    },
     Float32,
     Float64,
     Pointer,
@@ -183,6 +187,10 @@ impl<'a> Reader<'a> {
             Type::Char(size) => text(
                 char::from_u32(self.unsigned(size)? as u32).unwrap_or(char::REPLACEMENT_CHARACTER).into(),
             ),
+            Type::Varint { signed } => {
+                let number = self.input.varint()?;
+                if signed { Value::Signed(varint::unzigzag(number)) } else { Value::Unsigned(number) }
+            }
             Type::Float32 => Value::Float(f32::from_bits(self.input.u32()?).into()),
             Type::Float64 => Value::Float(f64::from_bits(self.input.u64()?)),
             Type::Pointer => Value::Hex(self.input.pointer()?),

@@ -8,6 +8,7 @@ mod tracelogging;
 
 use rustc_hash::FxHashMap;
 use tracesift_plan::{Guid, known, system};
+use tracesift_trace::{Event, EventType, EventTypeId, Trace, Value};
 
 pub use builtin::clr_event;
 pub use layout::{Extent, Field, Layout, Type};
@@ -22,6 +23,44 @@ pub struct Schema {
     pub provider: String,
     pub provider_guid: Guid,
     pub layout: Layout,
+    /// The trace's event type for each number of fields read, with and without bytes left over.
+    kinds: Vec<((usize, bool), EventTypeId)>,
+}
+
+/// The field that holds the bytes which no description covers.
+const RAW_FIELD: &str = "data";
+
+impl Schema {
+    pub fn new(provider: String, provider_guid: Guid, layout: Layout) -> Self {
+        Self { provider, provider_guid, layout, kinds: Vec::new() }
+    }
+
+    /// Decodes a payload, and adds its event to the one trace that this schema serves.
+    pub fn add_event(
+        &mut self,
+        payload: Fields<'_>,
+        trace: &mut Trace,
+        event: impl FnOnce(EventTypeId) -> Event,
+    ) {
+        let mut values = Vec::with_capacity(self.layout.fields.len() + 1);
+        let rest = self.layout.read(payload, &mut values);
+        let shape = (values.len(), !rest.is_empty());
+        let kind =
+            self.kinds.iter().find(|known| known.0 == shape).map(|known| known.1).unwrap_or_else(|| {
+                let names = self.layout.field_names().take(shape.0).chain(shape.1.then_some(RAW_FIELD));
+                let guid = Some(self.provider_guid).filter(|&guid| guid != Guid::default());
+                let kind = trace.event_types.intern(EventType {
+                    provider: self.provider.clone(),
+                    provider_guid: guid.map(|guid| guid.to_string()).unwrap_or_default(),
+                    name: self.layout.name.clone(),
+                    fields: names.map(str::to_owned).collect(),
+                });
+                self.kinds.push((shape, kind));
+                kind
+            });
+        values.extend(shape.1.then(|| Value::Bytes(rest.into())));
+        trace.events.push(event(kind), values);
+    }
 }
 
 /// Tells records apart that may have different schemas.
@@ -113,11 +152,7 @@ impl Schemas {
         let SchemaKey { provider, id, version, string_only, own_schema } = SchemaKey::of(record);
         if let Some(hook) = record.hook() {
             let provider_guid = system::group_guid((hook >> 8) as u8).unwrap_or_default();
-            return Schema {
-                provider: "Windows Kernel".to_owned(),
-                provider_guid,
-                layout: builtin::kernel(hook, version),
-            };
+            return Schema::new("Windows Kernel".to_owned(), provider_guid, builtin::kernel(hook, version));
         }
         let built_in = builtin::provider_event(provider, id, version);
         let described = self.layouts.get(&(provider, id, version)).cloned().map(|layout| Layout {
@@ -136,11 +171,8 @@ impl Schemas {
                 LOST_EVENT => Some("LostEvent"),
                 _ => None,
             });
-        Schema {
-            provider: name.map_or_else(|| provider.to_string(), str::to_owned),
-            provider_guid: provider,
-            layout: layout.unwrap_or_else(|| Layout { name: id.to_string(), fields: Vec::new() }),
-        }
+        let layout = layout.unwrap_or_else(|| Layout { name: id.to_string(), fields: Vec::new() });
+        Schema::new(name.map_or_else(|| provider.to_string(), str::to_owned), provider, layout)
     }
 }
 

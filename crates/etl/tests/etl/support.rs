@@ -12,6 +12,7 @@ pub fn header() -> Header {
         os_build,
         pointer_size,
         processors: 2,
+        cpu_mhz: 3000,
         perf_frequency: 1_000_000,
         clock_type: 1,
         start_time,

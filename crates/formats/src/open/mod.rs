@@ -1,6 +1,7 @@
 //! Opens a trace of any supported format. The content decides which, never the name.
 
 mod archive;
+mod nettrace;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -33,11 +34,11 @@ pub enum Problem {
     Folder,
     #[error("it is empty; copy or record it again")]
     Empty,
-    #[error("it is not a trace; tracesift reads .sift and .etl files, also inside .7z or .zip")]
+    #[error("it is not a trace; tracesift reads .sift, .etl and .nettrace files, also inside .7z or .zip")]
     NoTrace,
     #[error("it is not an .etl file, and only those can be filtered")]
     NoEtl,
-    #[error("the archive holds no trace; tracesift reads .sift and .etl files")]
+    #[error("the archive holds no trace; tracesift reads .sift, .etl and .nettrace files")]
     NoneInArchive,
     #[error("the archive holds several traces ({}); unpack it and name one", .0.join(", ").escape_debug())]
     SeveralInArchive(Vec<String>),
@@ -47,18 +48,24 @@ pub enum Problem {
     Sift(#[from] sift::ReadError),
     #[error(transparent)]
     Etl(#[from] tracesift_etl::ReadError),
+    #[error(transparent)]
+    Nettrace(#[from] nettrace::NettraceError),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Format {
     Sift,
     Etl,
+    Nettrace,
 }
 
 impl Format {
     fn of(start: &[u8]) -> Option<Self> {
-        let known =
-            [(Self::Sift, start.starts_with(&sift::MAGIC)), (Self::Etl, tracesift_etl::is_etl(start))];
+        let known = [
+            (Self::Sift, start.starts_with(&sift::MAGIC)),
+            (Self::Etl, tracesift_etl::is_etl(start)),
+            (Self::Nettrace, start.starts_with(nettrace::MAGIC)),
+        ];
         known.into_iter().find_map(|(format, matches)| matches.then_some(format))
     }
 }
@@ -67,6 +74,7 @@ impl Format {
 pub fn open(path: &Path, options: &Options) -> Result<Trace, OpenError> {
     with_content(path, |format, file| match format {
         Format::Sift => Ok(sift::read(file)?),
+        Format::Nettrace => Ok(nettrace::read(file, !options.skip_events)?),
         Format::Etl => {
             let events = if options.skip_events { Events::None } else { Events::All };
             Ok(tracesift_etl::read_trace(&Reader::new(file)?, events)?)
