@@ -4,13 +4,20 @@ use std::collections::HashSet;
 
 use super::document::{Document, Element, Operation};
 use super::providers::{EventProvider, Kernel};
-use super::{ProfileError, builtin};
+use super::{ProfileEntry, ProfileError, builtin};
 use crate::{Buffers, Collector, CollectorKind, Plan, StackCaching, system, unite};
 
 /// Real files go six deep.
 const MAX_BASES: usize = 256;
 
-pub(super) fn resolve(document: &Document, id: &str) -> Result<Plan, ProfileError> {
+impl Document {
+    /// What one of [`Document::profiles`] records.
+    pub fn resolve(&self, profile: &ProfileEntry) -> Result<Plan, ProfileError> {
+        resolve(self, &profile.id)
+    }
+}
+
+fn resolve(document: &Document, id: &str) -> Result<Plan, ProfileError> {
     let mut resolver = Resolver { document, warnings: document.warnings.clone(), stand_ins: Vec::new() };
     let mut sessions: Vec<Session<'_>> = Vec::new();
     let profile = resolver.find("Profile", id, &document.root)?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Document, ProfileEntry, ProfileError, builtin, profile};
+use super::{Document, ProfileEntry, ProfileError, builtin};
 use crate::{Plan, unite};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ pub fn load(spec: &Spec, circular: bool) -> Result<(ProfileEntry, Plan), Profile
                 None => ProfileError::NoBuiltIn { name: wanted, available },
             });
         };
-        let mut plan = profile::resolve(document, &entry.id)?;
+        let mut plan = document.resolve(entry)?;
         if unnamed && available.len() > 1 {
             let (file, name) = (document.file(), &entry.name);
             plan.warnings.push(format!(
