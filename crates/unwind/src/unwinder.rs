@@ -55,6 +55,8 @@ pub struct Unwinder {
     cache: Vec<Option<Cached>>,
     /// The nodes of a thread's last stack, outermost first. The next one usually starts the same.
     recent: Vec<Vec<(FrameId, StackId)>>,
+    /// The builder's, as `recent` knows it.
+    stack_generation: u64,
     frames: Vec<FrameId>,
 }
 
@@ -70,6 +72,7 @@ impl Unwinder {
             known: Vec::new(),
             cache: vec![None; 1 << CACHE_BITS],
             recent: vec![Vec::new(); RECENT_THREADS],
+            stack_generation: 0,
             frames: Vec::new(),
         }
     }
@@ -97,6 +100,10 @@ impl Unwinder {
             frames.push(FrameId::TRUNCATED);
         }
 
+        if self.stack_generation != builder.stack_generation() {
+            self.stack_generation = builder.stack_generation();
+            self.recent.iter_mut().for_each(Vec::clear);
+        }
         let recent = &mut self.recent[thread.index() % RECENT_THREADS];
         let same = recent.iter().zip(frames.iter().rev()).take_while(|(old, new)| old.0 == **new).count();
         recent.truncate(same);

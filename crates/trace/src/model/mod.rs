@@ -113,14 +113,19 @@ impl Trace {
         self.attachments.clear();
     }
 
+    /// Gives each record the stack that stands in `ids` at the place of its own.
+    pub fn renumber_stacks(&mut self, ids: &[StackId]) {
+        let samples = self.samples.iter_mut().map(|sample| &mut sample.stack);
+        let waits = self.waits.iter_mut().map(|wait| &mut wait.stack);
+        let events = self.events.rows.iter_mut().map(|event| &mut event.stack);
+        samples.chain(waits).chain(events).for_each(|stack| *stack = ids[stack.index()]);
+    }
+
     /// Makes the trace ready to query: reserved stacks give way to their completions, records are in
     /// time order, and the duration covers them all.
     pub fn settle(&mut self) {
         if let Some(completed) = self.stacks.completed_ids() {
-            let samples = self.samples.iter_mut().map(|sample| &mut sample.stack);
-            let waits = self.waits.iter_mut().map(|wait| &mut wait.stack);
-            let events = self.events.rows.iter_mut().map(|event| &mut event.stack);
-            samples.chain(waits).chain(events).for_each(|stack| *stack = completed[stack.index()]);
+            self.renumber_stacks(&completed);
         }
         let last_ns = [
             sort_by_time(&mut self.samples, |sample| sample.time_ns),

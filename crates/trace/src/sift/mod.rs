@@ -8,7 +8,7 @@ mod records;
 mod writer;
 
 pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES};
-pub use reader::{ReadError, read};
+pub use reader::{ReadError, read, read_more};
 pub use records::encode_records;
 pub use writer::{Writer, write};
 

@@ -20,9 +20,17 @@ pub enum ReadError {
 /// Reads a trace that is ready to query. A cut or damaged file gives the chunks before the fault,
 /// and is marked incomplete.
 pub fn read(input: impl Read) -> Result<Trace, ReadError> {
+    let mut trace = Trace::default();
+    read_more(input, &mut trace)?;
+    trace.settle();
+    Ok(trace)
+}
+
+/// Adds a file whose chunks build on the definitions that the trace has. It does not settle the trace.
+pub fn read_more(input: impl Read, trace: &mut Trace) -> Result<(), ReadError> {
     let mut input = BufReader::new(input);
     let mut offset = read_header(&mut input)?;
-    let mut trace = Trace { complete: false, ..Trace::default() };
+    trace.complete = false;
     while !trace.complete {
         let chunk = match Chunk::read_from(&mut input) {
             Ok(chunk) => chunk,
@@ -39,19 +47,14 @@ pub fn read(input: impl Read) -> Result<Trace, ReadError> {
         match records::decoder(kind).or_else(|| definitions::decoder(kind)) {
             Some(decode) => {
                 let malformed = || ReadError::Malformed { kind: kind.escape_ascii().to_string(), offset };
-                chunk
-                    .payload()
-                    .ok()
-                    .and_then(|payload| decode(&payload, &mut trace))
-                    .ok_or_else(malformed)?;
+                chunk.payload().ok().and_then(|payload| decode(&payload, trace)).ok_or_else(malformed)?;
             }
             None if kind == DONE => trace.complete = true,
             None => trace.attachments.push(chunk),
         }
         offset += length;
     }
-    trace.settle();
-    Ok(trace)
+    Ok(())
 }
 
 /// Returns the header's length.

@@ -21,6 +21,13 @@ impl<W: Write> Writer<W> {
         Ok(Self { out, written: Written::new(), bytes: header.len() as u64 })
     }
 
+    /// Goes on with a file that holds all the definitions of this trace. Only new bytes are counted.
+    pub fn resume(out: W, trace: &Trace) -> io::Result<Self> {
+        let mut written = Written::new();
+        written.encode_new(trace)?;
+        Ok(Self { out, written, bytes: 0 })
+    }
+
     /// The size of the file so far.
     pub fn bytes(&self) -> u64 {
         self.bytes

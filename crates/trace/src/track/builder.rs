@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::address_space::{AddressSpace, Mapping};
 use super::waits::OpenWaits;
-use crate::{Frame, FrameId, Module, ModuleId, Process, ProcessId, StackId, Thread, ThreadId, Trace, Waker};
+use crate::{
+    Frame, FrameId, Module, ModuleId, Process, ProcessId, StackId, Thread, ThreadId, Trace, Wait, Waker,
+};
 
 /// Whose addresses a mapping belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +30,7 @@ pub struct Builder {
     /// Spaces that hold something which [`Builder::forget_before`] can drop, and since when.
     aging: VecDeque<(u64, Space)>,
     waits: OpenWaits,
+    stack_generation: u64,
 }
 
 /// Lifetimes.
@@ -194,6 +197,23 @@ impl Builder {
         })
     }
 
+    /// Empties the table of stacks, so that a circular recording's memory has a bound. No record and no
+    /// reserved stack may be left in the trace.
+    pub fn forget_stacks(&mut self) {
+        let old = std::mem::take(&mut self.trace.stacks);
+        for stack in self.waits.stacks_mut() {
+            let frames: Vec<FrameId> = old.frames(*stack).collect();
+            *stack = self.trace.stacks.extend(StackId::EMPTY, frames.into_iter().rev());
+        }
+        self.stack_generation += 1;
+    }
+
+    /// Changes when [`Builder::forget_stacks`] makes every [`StackId`] that a source has kept stale.
+    #[inline]
+    pub fn stack_generation(&self) -> u64 {
+        self.stack_generation
+    }
+
     /// Promises that no address will be resolved for an earlier time, which frees old mappings.
     pub fn forget_before(&mut self, time_ns: u64) {
         while let Some((_, space)) = self.aging.pop_front_if(|(since_ns, _)| *since_ns < time_ns) {
@@ -229,6 +249,11 @@ impl Builder {
     /// Drops the waits in progress, whose ends may have been lost.
     pub fn abandon_waits(&mut self) {
         self.waits = OpenWaits::default();
+    }
+
+    /// The waits in progress, as if they ended now.
+    pub fn waits_in_progress(&self, time_ns: u64) -> Vec<Wait> {
+        self.waits.clone().end_all(time_ns).collect()
     }
 
     /// Ends the recording and the waits in progress.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{StackId, ThreadId, Wait, Waker};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct OpenWait {
     start_ns: u64,
     runnable_since_ns: Option<u64>,
@@ -12,7 +12,7 @@ struct OpenWait {
     waker: Waker,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct OpenWaits(FxHashMap<ThreadId, OpenWait>);
 
 impl OpenWaits {
@@ -41,6 +41,10 @@ impl OpenWaits {
             stack: stack.unwrap_or(open.stack),
             waker: open.waker,
         })
+    }
+
+    pub(super) fn stacks_mut(&mut self) -> impl Iterator<Item = &mut StackId> {
+        self.0.values_mut().map(|wait| &mut wait.stack)
     }
 
     pub(super) fn end_all(&mut self, time_ns: u64) -> impl Iterator<Item = Wait> {
