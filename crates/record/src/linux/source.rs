@@ -4,58 +4,63 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use tracesift_perf::{Recorder, Scope};
 use tracesift_trace::{Builder, ModuleId};
 
 use super::wait::Waitable;
 use crate::{Format, Progress, Request};
 
-pub enum Source {}
+pub struct Source(Recorder);
 
-#[allow(unused_variables)]
 impl Source {
-    pub fn new(request: &Request, format: Format, _file: &File, builder: &mut Builder) -> Result<Self> {
-        bail!("this build cannot record on Linux")
+    pub fn new(request: &Request, _format: Format, _file: &File, builder: &mut Builder) -> Result<Self> {
+        let scope = match (request.is_whole_machine(), request.children) {
+            (true, _) => Scope::Machine,
+            (false, true) => Scope::Descendants,
+            (false, false) => Scope::Targets,
+        };
+        Ok(Self(Recorder::new(&request.plan, scope, builder)?))
     }
 
     pub fn watch_launch(&mut self, pid: u32, builder: &mut Builder) -> Result<()> {
-        match *self {}
+        Ok(self.0.watch_launch(builder, pid)?)
     }
 
     pub fn attach(&mut self, pid: u32, builder: &mut Builder) -> Result<()> {
-        match *self {}
+        Ok(self.0.attach(builder, pid)?)
     }
 
     /// Waits for `timeout` at most, then moves what has been recorded into the trace.
     pub fn poll(&mut self, builder: &mut Builder, timeout: Duration, wake: &[Waitable<'_>]) -> Result<()> {
-        match *self {}
+        Ok(self.0.poll(builder, timeout, wake)?)
     }
 
     /// Whether the targets and all their descendants have ended.
     pub fn all_ended(&self) -> bool {
-        match *self {}
+        !self.0.any_alive()
     }
 
+    /// No other program can close this process's events.
     pub fn was_stopped_outside(&self) -> bool {
-        match *self {}
+        false
     }
 
     /// Does nothing: every sample passes through the trace, where it is counted.
-    pub fn add_own_totals(&self, _progress: &mut Progress) {
-        match *self {}
-    }
+    pub fn add_own_totals(&self, _progress: &mut Progress) {}
 
-    /// Gives how long events take to arrive.
+    /// Gives how long events take to arrive: each poll takes all that there are.
     pub fn prepare_snapshot(&self, _builder: &mut Builder) -> Duration {
-        match *self {}
+        Duration::ZERO
     }
 
     pub fn stop(&mut self, builder: &mut Builder) -> Result<()> {
-        match *self {}
+        self.0.finish(builder);
+        Ok(())
     }
 
     /// The files of the modules, as they were when they were mapped.
     pub fn binaries(&self) -> HashMap<ModuleId, File> {
-        match *self {}
+        self.0.binaries().filter_map(|(module, file)| Some((module, file.try_clone().ok()?))).collect()
     }
 }
