@@ -1,7 +1,7 @@
 //! Where a trace goes, and in what form.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -86,7 +86,7 @@ fn unpacked_stem(archive: &Path, format: Format) -> OsString {
     if has_format { stem.with_extension("").into() } else { stem.into() }
 }
 
-/// A trace file that is being written. Dropped before it is kept or finished, it leaves no mark.
+/// A trace file that is being written. Dropped before it is published or finished, it leaves no mark.
 pub struct Delivery {
     trace: Output,
     archive: Option<PathBuf>,
@@ -103,13 +103,18 @@ impl Delivery {
     }
 
     /// From now on the file stays, however the process ends.
-    pub fn keep(&mut self) -> Result<()> {
-        self.trace.keep()
+    pub fn publish(&mut self) -> Result<()> {
+        self.trace.publish()
+    }
+
+    /// Leaves a published file unfinished, and a file that it was to replace as it was. Gives its path.
+    pub fn abandon(mut self) -> PathBuf {
+        self.trace.give_way()
     }
 
     /// Gives the path of the result, which is the archive if there is one.
     pub fn finish(mut self) -> Result<PathBuf> {
-        self.keep()?;
+        self.trace.keep()?;
         let Some(path) = &self.archive else { return Ok(self.path().to_owned()) };
         let mut name = unpacked_stem(path, self.destination.format);
         name.push(format!(".{}", self.destination.format.extension()));
@@ -121,7 +126,7 @@ impl Delivery {
         packed
             .map_err(|error| error.context(format!("the trace is in {:?}, but not packed", self.path())))?;
         if !self.destination.keep_unpacked {
-            let _ = fs::remove_file(self.path());
+            self.trace.discard();
         }
         Ok(path.clone())
     }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tracesift_etl::{Emulation, Summary};
-use tracesift_symbols::Symbolizer;
 
 use crate::output::cannot_write;
 use crate::recording::complete;
@@ -18,7 +17,7 @@ pub fn save(emulation: Emulation, destination: &Destination) -> Result<(PathBuf,
         Format::Etl { compressed } => emulation.write_etl(delivery.file(), compressed),
         Format::Sift => {
             let (trace, summary) = emulation.into_trace()?;
-            complete(trace, &Symbolizer::default(), delivery.file()).map(|()| summary)
+            complete(trace, delivery.file()).map(|()| summary)
         }
     };
     let summary = written.map_err(|cause| cannot_write(delivery.path(), cause))?;

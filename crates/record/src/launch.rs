@@ -13,11 +13,14 @@ pub struct Launch {
     pub command: Vec<OsString>,
     /// Variables to set for it, beside the inherited ones.
     pub environment: Vec<(OsString, OsString)>,
+    /// Run it as this user, which only root can.
+    #[cfg(target_os = "linux")]
+    pub user: Option<crate::account::Account>,
 }
 
 impl Launch {
     pub fn new(command: Vec<OsString>) -> Self {
-        Self { command, environment: Vec::new() }
+        Self { command, ..Self::default() }
     }
 
     pub fn program(&self) -> &Path {

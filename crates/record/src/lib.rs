@@ -20,6 +20,8 @@ pub mod words;
 mod os;
 
 pub use destination::{Delivery, Destination, Format, Place};
+#[cfg(target_os = "linux")]
+pub use os::account;
 #[cfg(windows)]
 pub use os::elevation;
 pub use os::{signals, wait};

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::os::user;
 
@@ -13,15 +13,62 @@ use crate::os::user;
 #[derive(Debug)]
 pub struct Output {
     file: File,
-    path: PathBuf,
+    location: Location,
     /// Where the file is until it is kept.
     provisional: Option<PathBuf>,
+    /// Where the file that was in its place waits, after [`Output::publish`].
+    displaced: Option<PathBuf>,
+}
+
+/// A path with its links followed.
+#[derive(Debug)]
+struct Location {
+    /// As the user knows it.
+    given: PathBuf,
+    real: PathBuf,
+    /// What `real` goes through.
+    _folder: Option<File>,
+}
+
+impl Location {
+    fn new(path: &Path) -> io::Result<Self> {
+        let given = path.to_owned();
+        #[cfg(target_os = "linux")]
+        if crate::account::own_uid() == 0 && Path::new("/proc/self").exists() {
+            let (real, folder) = crate::os::links::follow(path)?;
+            return Ok(Self { given, real, _folder: Some(folder) });
+        }
+        let real = if path.is_symlink() { path.canonicalize()? } else { given.clone() };
+        Ok(Self { given, real, _folder: None })
+    }
+
+    /// Creates a file in the same folder, and gives its real path.
+    fn create_beside(&self, stem: &OsStr, extension: &str) -> io::Result<(File, PathBuf)> {
+        let create = |name| {
+            let path = self.real.with_file_name(name);
+            Ok((user::create_private_file(&path)?, path))
+        };
+        first_free(stem, extension, create)
+    }
+}
+
+/// Tries `stem.extension`, then `stem-2.extension` and so on.
+fn first_free<T>(stem: &OsStr, extension: &str, create: impl Fn(OsString) -> io::Result<T>) -> io::Result<T> {
+    let mut attempt = 1;
+    loop {
+        let mut name = stem.to_owned();
+        name.push(if attempt == 1 { format!(".{extension}") } else { format!("-{attempt}.{extension}") });
+        match create(name) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => attempt += 1,
+            created => return created,
+        }
+    }
 }
 
 impl Output {
     /// A file at `path`. One that is already there stays as it is until this one is kept.
     pub fn at(path: &Path) -> Result<Self> {
-        match Self::create(path.to_owned()) {
+        match Self::create(path) {
             Err(_) if path.symlink_metadata().is_ok() => Self::replacing(path),
             created => created.map_err(|cause| cannot_write(path, cause)),
         }
@@ -29,30 +76,29 @@ impl Output {
 
     /// A new file in `folder`. A number is added to the stem if the name is taken.
     pub fn new_in(folder: &Path, stem: impl AsRef<OsStr>, extension: &str) -> Result<Self> {
-        let mut attempt = 1;
-        loop {
-            let mut name = OsString::from(stem.as_ref());
-            name.push(if attempt == 1 { format!(".{extension}") } else { format!("-{attempt}.{extension}") });
-            match Self::create(folder.join(&name)) {
-                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => attempt += 1,
-                created => return created.map_err(|cause| cannot_write(&folder.join(name), cause)),
-            }
-        }
+        first_free(stem.as_ref(), extension, |name| Self::create(&folder.join(name)))
+            .map_err(|cause| cannot_write(&folder.join(stem.as_ref()).with_added_extension(extension), cause))
     }
 
-    fn create(path: PathBuf) -> io::Result<Self> {
-        let file = user::create_private_file(&path)?;
-        Ok(Self { file, provisional: Some(path.clone()), path })
+    fn create(path: &Path) -> io::Result<Self> {
+        if path.is_symlink() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        let location = Location::new(path)?;
+        let file = user::create_private_file(&location.real)?;
+        Ok(Self { file, provisional: Some(location.real.clone()), displaced: None, location })
     }
 
     fn replacing(path: &Path) -> Result<Self> {
         ensure!(path.is_file(), "cannot write {path:?}: it is not a regular file; give another path");
-        File::options().write(true).open(path).map_err(|cause| cannot_write(path, cause))?;
-        let path = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
-        let mut output = Self::new_in(folder_of(&path), ".tracesift", "part")
-            .with_context(|| format!("cannot replace {path:?}"))?;
-        output.path = path;
-        Ok(output)
+        let prepare = || {
+            let location = Location::new(path)?;
+            // A rename would also replace a file that is protected from writing.
+            File::options().read(true).write(true).open(&location.real)?;
+            let (file, provisional) = location.create_beside(".tracesift".as_ref(), "part")?;
+            Ok(Self { file, location, provisional: Some(provisional), displaced: None })
+        };
+        prepare().map_err(|cause| cannot_write(path, cause))
     }
 
     pub fn file(&self) -> &File {
@@ -61,14 +107,59 @@ impl Output {
 
     /// Where the file is once it is kept.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.location.given
     }
 
     /// Puts the file in its place for good. Writing can go on.
     pub fn keep(&mut self) -> Result<()> {
-        if let Some(provisional) = self.provisional.as_ref().filter(|&provisional| *provisional != self.path)
-        {
-            fs::rename(provisional, &self.path).map_err(|cause| cannot_write(&self.path, cause))?;
+        self.move_into_place().map_err(|cause| cannot_write(self.path(), cause))?;
+        if let Some(displaced) = self.displaced.take() {
+            let _ = fs::remove_file(displaced);
+        }
+        Ok(())
+    }
+
+    /// Puts an unfinished file in its place, where it is found if this process is killed. What was there
+    /// waits as `NAME.old` for [`Output::keep`] or [`Output::give_way`].
+    pub(crate) fn publish(&mut self) -> Result<()> {
+        let mut publish = || {
+            let real = &self.location.real;
+            if self.provisional.as_ref().is_some_and(|provisional| provisional != real) {
+                let (_, displaced) = self.location.create_beside(&short_name(real.file_name()), "old")?;
+                fs::rename(real, &displaced).or_else(|_| fs::remove_file(&displaced))?;
+                self.displaced = Some(displaced);
+            }
+            self.move_into_place()
+        };
+        publish().map_err(|cause| cannot_write(self.path(), cause))
+    }
+
+    /// Moves a file that cannot be finished aside, if it displaced another. Gives its path.
+    pub(crate) fn give_way(&mut self) -> PathBuf {
+        let (location, displaced) = (&self.location, self.displaced.take());
+        let swap = || {
+            let (displaced, mut stem) = (displaced?, short_name(location.real.file_stem()));
+            stem.push("-incomplete");
+            let (_, aside) = location.create_beside(&stem, location.real.extension()?.to_str()?).ok()?;
+            fs::rename(&location.real, &aside).ok()?;
+            let _ = fs::rename(displaced, &location.real);
+            if location.given.is_symlink() {
+                aside.canonicalize().ok()
+            } else {
+                Some(location.given.with_file_name(aside.file_name()?))
+            }
+        };
+        swap().unwrap_or_else(|| location.given.clone())
+    }
+
+    /// Removes the file, also after it was kept.
+    pub(crate) fn discard(mut self) {
+        self.provisional.get_or_insert_with(|| self.location.real.clone());
+    }
+
+    fn move_into_place(&mut self) -> io::Result<()> {
+        if let Some(provisional) = self.provisional.as_ref().filter(|&path| *path != self.location.real) {
+            fs::rename(provisional, &self.location.real)?;
         }
         self.provisional = None;
         Ok(())
@@ -81,6 +172,11 @@ impl Drop for Output {
             let _ = fs::remove_file(provisional);
         }
     }
+}
+
+/// A name with room for a suffix within the file system's limit.
+fn short_name(name: Option<&OsStr>) -> OsString {
+    name.filter(|name| name.len() <= 200).unwrap_or("tracesift".as_ref()).to_owned()
 }
 
 /// The folder that holds `path`; empty for the working folder.

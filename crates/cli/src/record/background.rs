@@ -264,6 +264,7 @@ fn as_json(recording: &Background, status: &background::Status) -> serde_json::V
         "subject": about.subject,
         "targets": status.targets,
         "duration_s": progress.duration_s,
+        "kept_from_s": progress.kept_from_s,
         "bytes": progress.bytes,
         "loop_bytes": about.loop_bytes,
         "samples": progress.samples,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::Command;
 
 use anyhow::Result;
@@ -15,7 +15,7 @@ use crate::Status;
 
 /// Returns the arguments to parse. After a double-click it does the whole job, and exits.
 pub fn prepare(arguments: Vec<OsString>) -> Vec<OsString> {
-    if arguments.len() == 1 && elevation::has_own_console() {
+    if arguments.len() == 1 && io::stdin().is_terminal() && elevation::has_own_console() {
         let status = record_chosen_process().unwrap_or_else(|error| fail(&error, FAILED));
         // The window closes with the process.
         let _ = ask("Press Enter to close this window.");

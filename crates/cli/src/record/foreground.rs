@@ -102,6 +102,10 @@ impl RunOptions {
 
 /// Returns, where the viewer would not, so that Ctrl+C still ends `run` with its program's status.
 fn view_until_signal(path: PathBuf, signals: &Signals) {
+    #[cfg(target_os = "linux")]
+    if let Some(user) = tracesift_record::account::Account::behind_sudo() {
+        return super::sudo::view_as(user, path, signals);
+    }
     let (failed, failure) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         if let Err(error) = crate::read::view(&path) {

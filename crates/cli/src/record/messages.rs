@@ -57,9 +57,10 @@ pub fn stop_reason(stop: Stop) -> Option<&'static str> {
 pub fn saved(path: &Path, progress: &Progress) {
     tracesift_record::session::remember_saved(path);
     let samples = units::counted(progress.samples, "sample");
-    let time = units::duration((progress.duration_s * 1e9) as u64);
+    let last = if progress.kept_from_s > 0.0 { "the last " } else { "" };
+    let time = units::duration(((progress.duration_s - progress.kept_from_s) * 1e9) as u64);
     let size = units::bytes(path.metadata().map_or(progress.bytes, |file| file.len()));
-    say(format_args!("Saved {} ({samples} in {time}, {size})", path.display()));
+    say(format_args!("Saved {} ({samples} in {last}{time}, {size})", path.display()));
 }
 
 pub fn notices(notices: &[Notice]) {

@@ -12,6 +12,8 @@ mod foreground;
 mod messages;
 mod options;
 mod status;
+#[cfg(target_os = "linux")]
+mod sudo;
 pub mod values;
 
 use self::messages::say;

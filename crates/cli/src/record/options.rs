@@ -34,6 +34,10 @@ pub struct RecordingOptions {
     /// Record the targets' descendants too (`run` always does)
     #[arg(long, help_heading = "Targets")]
     pub children: bool,
+    /// Run the command as the user who ran sudo, or as this one
+    #[cfg(target_os = "linux")]
+    #[arg(long, value_name = "USER", require_equals = true, help_heading = "Targets")]
+    as_user: Option<Option<String>>,
 
     #[command(flatten)]
     pub output: OutputOptions,
@@ -113,6 +117,16 @@ impl PlanOptions {
 }
 
 impl RecordingOptions {
+    fn launch(&self, command: &[OsString]) -> Result<Option<Launch>> {
+        let launch = (!command.is_empty()).then(|| Launch::new(command.to_vec()));
+        #[cfg(target_os = "linux")]
+        if let Some(name) = &self.as_user {
+            let launch = anyhow::Context::context(launch, "--as-user needs a command to launch")?;
+            return Ok(Some(Launch { user: super::sudo::target_user(name.as_deref())?, ..launch }));
+        }
+        Ok(launch)
+    }
+
     /// Fails for options that make no sense together.
     pub fn request(
         &self,
@@ -123,7 +137,7 @@ impl RecordingOptions {
     ) -> Result<Request> {
         let mut targets = running.targets.clone();
         targets.extend(self.all.then_some(Target::WholeMachine));
-        let launch = (!command.is_empty()).then(|| Launch::new(command.to_vec()));
+        let launch = self.launch(command)?;
         let names_processes = targets.iter().any(|target| *target != Target::WholeMachine);
         ensure!(
             launch.is_some() || !targets.is_empty(),

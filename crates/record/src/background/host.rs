@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::thread::Scope;
 use std::time::Instant;
@@ -11,9 +12,11 @@ use serde::{Deserialize, Serialize};
 use tracesift_trace::Notice;
 
 use super::{About, ENDING, KIND, Message, State, Status, TRACE};
-use crate::output::Output;
+use crate::output::{Output, cannot_write};
 use crate::session::{Call, Caller, Sessions, Starter, Taken, detach};
 use crate::{Destination, Recording, Request, Stop, TargetProcess};
+
+const ENDING_BYTES: usize = 4096;
 
 /// What the host reports once it is recording.
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,6 +53,9 @@ fn host(
     let (subject, loop_bytes, plan) = (request.subject(), request.loop_bytes, request.plan.clone());
     let mut recording =
         Recording::start(request, &Destination::file(folder.join(TRACE), destination.format))?;
+    // The room for it is taken now, so that it can also tell of a full disk.
+    let ending = folder.join(ENDING);
+    fs::write(&ending, [b' '; ENDING_BYTES]).map_err(|cause| cannot_write(&ending, cause))?;
     let sampled = plan.counters.sampled.iter().map(|counter| counter.name.clone());
     let calls = host.serve(&About {
         recorder_pid: std::process::id(),
@@ -99,7 +105,7 @@ fn host(
                 snapshot(&mut recording, folder.join(name), caller, snapshots);
             }
         };
-        finish(recording, stop, &folder)
+        finish(recording, stop, &ending)
     })
 }
 
@@ -112,8 +118,8 @@ fn snapshot<'scope>(
     let snapshot = recording.snapshot();
     threads.spawn(move || {
         let save = || {
-            let (progress, mut output) = (snapshot.progress.clone(), Output::at(&path)?);
-            snapshot.save(output.file())?;
+            let ((snapshot, progress), mut output) = (snapshot?, Output::at(&path)?);
+            snapshot.save(output.file()).map_err(|cause| cannot_write(&path, cause))?;
             output.keep()?;
             Ok(progress)
         };
@@ -121,7 +127,7 @@ fn snapshot<'scope>(
     });
 }
 
-fn finish(recording: Recording, stop: Stop, folder: &Path) -> Result<()> {
+fn finish(recording: Recording, stop: Stop, ending: &Path) -> Result<()> {
     let finished = recording.finish();
     let error = finished.saved.err().map(|error| format!("{error:#}"));
     let status = Status {
@@ -131,5 +137,5 @@ fn finish(recording: Recording, stop: Stop, folder: &Path) -> Result<()> {
         notices: finished.notices,
         error,
     };
-    Ok(fs::write(folder.join(ENDING), serde_json::to_vec(&status)?)?)
+    Ok(fs::File::options().write(true).open(ending)?.write_all(&serde_json::to_vec(&status)?)?)
 }

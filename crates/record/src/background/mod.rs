@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use tracesift_etl::{Events, Reader};
-use tracesift_symbols::Symbolizer;
-use tracesift_trace::{MetricId, Notice, sift};
+use tracesift_etl::{Events, Reader, Writer};
+use tracesift_trace::Notice;
 
 pub use self::host::{Started, start};
 use crate::output::cannot_write;
+use crate::recording::{complete, salvage};
 use crate::session::{Ended, Session, Sessions};
 use crate::{Delivery, Destination, Format, Progress, Stop, TargetProcess};
 
@@ -25,7 +25,7 @@ pub const DEFAULT_NAME: &str = "default";
 
 const KIND: &str = "recordings";
 const TRACE: &str = "trace";
-/// Written by a host that ends in good order.
+/// Blank until the host ends in good order.
 const ENDING: &str = "ending.json";
 
 /// What does not change while a recording runs.
@@ -153,9 +153,7 @@ impl Background {
     fn ask<T: serde::de::DeserializeOwned>(&self, message: &Message) -> Result<Option<T>> {
         match self.session.call(message) {
             Ok(mut replies) => replies.receive(),
-            Err(error) if self.session.is_running() && !self.session.folder().join(ENDING).exists() => {
-                Err(error)
-            }
+            Err(error) if self.session.is_running() && self.ending().state == State::Crashed => Err(error),
             Err(_) => Ok(None),
         }
     }
@@ -189,32 +187,43 @@ impl Background {
         if is_whole || self.about.destination.format != Format::Sift {
             return Ok(Saved { path: self.save(&trace, delivery, format)?, status });
         }
-        let trace = sift::read(File::open(trace)?).ok().with_context(|| {
-            format!(
-                "the recorder of {:?} died, and what it held in memory is lost; `cancel` removes it",
-                self.name()
-            )
-        })?;
-        status.progress.duration_s = trace.info.duration_ns as f64 / 1e9;
-        status.progress.samples =
-            trace.samples.iter().filter(|sample| sample.metric == MetricId::CPU).count() as u64;
-        status.progress.lost_events = trace.lost_events();
-        crate::recording::complete(trace, &Symbolizer::default(), delivery.file())
-            .map_err(|cause| cannot_write(delivery.path(), cause))?;
+        status.progress = salvage(&trace, &delivery)
+            .with_context(|| format!("cannot save what {:?} recorded before it failed", self.name()))?;
+        sync(&delivery)?;
         Ok(Saved { path: delivery.finish()?, status })
     }
 
     fn save(&self, trace: &Path, delivery: Delivery, format: Format) -> Result<PathBuf> {
         let mut trace = File::open(trace).with_context(|| format!("cannot open {trace:?}"))?;
-        let written = if format == Format::Sift && self.about.destination.format != Format::Sift {
-            let trace = tracesift_etl::read_trace(&Reader::new(trace)?, Events::Recorded)?;
-            crate::recording::complete(trace, &Symbolizer::default(), delivery.file())
-        } else {
-            io::copy(&mut trace, &mut delivery.file()).map(drop)
+        let written = match format {
+            _ if format == self.about.destination.format => {
+                io::copy(&mut trace, &mut delivery.file()).map(drop)
+            }
+            Format::Etl { compressed } => rewrite(&Reader::new(trace)?, delivery.file(), compressed),
+            Format::Sift => {
+                let trace = tracesift_etl::read_trace(&Reader::new(trace)?, Events::Recorded)?;
+                complete(trace, delivery.file())
+            }
         };
         written.map_err(|cause| cannot_write(delivery.path(), cause))?;
-        // The only other copy is about to be removed.
-        delivery.file().sync_all().map_err(|cause| cannot_write(delivery.path(), cause))?;
+        sync(&delivery)?;
         delivery.finish()
     }
+}
+
+/// The only other copy is about to be removed.
+fn sync(delivery: &Delivery) -> Result<()> {
+    delivery.file().sync_all().map_err(|cause| cannot_write(delivery.path(), cause))
+}
+
+fn rewrite(reader: &Reader, out: &File, compressed: bool) -> io::Result<()> {
+    let mut writer = Writer::new(out, reader.header(), compressed)?;
+    // The first record is the header, of which the writer has its own.
+    let mut is_first = true;
+    reader.for_each(|record| {
+        if !std::mem::take(&mut is_first) {
+            writer.push(record);
+        }
+    })?;
+    writer.finish().map(drop)
 }

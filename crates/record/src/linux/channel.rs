@@ -2,9 +2,8 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub type Connection = UnixStream;
 
@@ -25,7 +24,7 @@ pub fn connect(folder: &Path) -> io::Result<Connection> {
 }
 
 /// A socket's path may have only 107 bytes, so the folder is named by a descriptor.
-fn at_socket<T>(folder: &Path, act: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
+fn at_socket<T>(folder: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     let folder = File::open(folder)?;
-    act(format!("/proc/self/fd/{}/control", folder.as_raw_fd()))
+    act(super::links::path_of(&folder).join("control"))
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use libc::{c_char, c_int};
 
+use super::account::Account;
 use super::check;
 use super::signals::{Signal, Signals, is_ignored};
 use super::wait::{self, Waitable};
@@ -49,9 +50,14 @@ pub struct Held {
 
 impl Held {
     pub(crate) fn new(launch: &Launch) -> io::Result<Self> {
-        let is_set = |name: &OsString| launch.environment.iter().any(|(set, _)| set == name);
-        let variables =
-            std::env::vars_os().filter(|(name, _)| !is_set(name)).chain(launch.environment.clone());
+        let credentials = launch.user.as_ref().map(Account::credentials);
+        let mut set = launch.environment.clone();
+        set.extend(launch.user.iter().flat_map(Account::variables));
+        let is_dropped = |name: &OsString| {
+            set.iter().any(|(other, _)| other == name)
+                || launch.user.is_some() && name.as_encoded_bytes().starts_with(b"SUDO_")
+        };
+        let variables = std::env::vars_os().filter(|(name, _)| !is_dropped(name)).chain(set.clone());
         let variables = CStrings::new(variables.map(|(name, value)| [name, value].join("=".as_ref())))?;
         let arguments = CStrings::new(launch.command.iter().cloned())?;
         let program = CString::new(launch.program().as_os_str().as_encoded_bytes())?;
@@ -75,7 +81,9 @@ impl Held {
                 for stream in (0..3).filter(|&stream| inherited.closed_streams[stream]) {
                     libc::close(stream as c_int);
                 }
-                libc::execvpe(program.as_ptr(), arguments.pointers.as_ptr(), variables.pointers.as_ptr());
+                if credentials.as_ref().is_none_or(|credentials| credentials.assume().is_ok()) {
+                    libc::execvpe(program.as_ptr(), arguments.pointers.as_ptr(), variables.pointers.as_ptr());
+                }
                 let _ = (&failure_writer).write(&(*libc::__errno_location()).to_ne_bytes());
             }
             libc::_exit(127)

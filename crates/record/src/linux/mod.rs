@@ -1,8 +1,10 @@
 //! The calls into Linux.
 
+pub mod account;
 pub mod background;
 pub mod channel;
 pub mod launch;
+pub mod links;
 pub mod minidump;
 pub mod process;
 pub mod signals;

@@ -5,21 +5,15 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-fn own_uid() -> u32 {
-    // SAFETY: takes no arguments and cannot fail.
-    unsafe { libc::geteuid() }
-}
+use super::account::{Account, own_uid, sudo_ids};
 
-/// The user and group who ran sudo to get here.
-fn sudo_user() -> Option<(u32, u32)> {
-    let id = |name| std::env::var(name).ok()?.parse().ok();
-    id("SUDO_UID").zip(id("SUDO_GID")).filter(|_| own_uid() == 0)
-}
+/// Where programs keep their state, below a user's home.
+pub const STATE_FOLDER: &str = ".local/state";
 
 /// Creates a file that only the user can read. Under sudo that is the user who ran it.
 pub fn create_private_file(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-    if let Some((user, group)) = sudo_user() {
+    if let Some((user, group)) = sudo_ids() {
         // Some file systems have no owners.
         let _ = fchown(&file, Some(user), Some(group));
     }
@@ -28,7 +22,14 @@ pub fn create_private_file(path: &Path) -> io::Result<File> {
 
 /// Creates a folder that only this user can enter, or checks that no one else controls the one there.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let refuse_strangers = || match stranger_on_the_way(path) {
+        Some(place) => Err(io::Error::other(format!("another user controls {place:?}, on the way to it"))),
+        None => Ok(()),
+    };
+    refuse_strangers()?;
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    // A stranger may have been first to create a part in a folder such as /tmp.
+    refuse_strangers()?;
     let folder = path.metadata()?;
     if folder.uid() != own_uid() || folder.mode() & 0o002 != 0 {
         return Err(io::Error::other("another user owns it, or can write to it"));
@@ -36,12 +37,25 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// For root, a part of the path with which another user could later lead it elsewhere.
+fn stranger_on_the_way(path: &Path) -> Option<PathBuf> {
+    let is_open = |place: &Path| {
+        place.symlink_metadata().is_ok_and(|entry| {
+            let is_shared = entry.is_dir() && entry.mode() & 0o002 != 0 && entry.mode() & libc::S_ISVTX == 0;
+            entry.uid() != 0 || is_shared
+        })
+    };
+    let real = path.ancestors().find_map(|place| place.canonicalize().ok()).filter(|_| own_uid() == 0)?;
+    // The root of a user namespace sees `/` as nobody's.
+    let mut places = path.ancestors().chain(real.ancestors()).filter(|place| place.parent().is_some());
+    places.find(|place| is_open(place)).map(Path::to_owned)
+}
+
 /// Where programs keep this user's state.
 pub fn state_folder() -> Option<PathBuf> {
-    // sudo may keep its caller's variables, and root must leave no folders in that home.
-    if sudo_user().is_some() {
-        return Some("/root/.local/state".into());
-    }
     let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+    let folder = chosen.or_else(|| Some(std::env::home_dir()?.join(STATE_FOLDER)));
+    // sudo and su may keep their caller's variables, and root must leave no folders in that home.
+    let folder = folder.filter(|folder| stranger_on_the_way(folder).is_none());
+    folder.or_else(|| Some(Account::with_uid(own_uid())?.home.join(STATE_FOLDER)))
 }

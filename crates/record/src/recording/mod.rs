@@ -7,13 +7,13 @@ mod targets;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tracesift_symbols::Symbolizer;
-use tracesift_trace::{Builder, MetricId, Notice, SourceFile, Trace};
+use tracesift_trace::{Builder, Notice, SourceFile, Trace};
 
-use self::store::Store;
-pub(crate) use self::store::{Snapshot, complete};
+use self::store::{Counts, Store};
+pub(crate) use self::store::{Snapshot, complete, salvage};
 use self::targets::Followed;
 pub use self::targets::TargetProcess;
 use crate::launch::{Child, Held, Launch};
@@ -51,13 +51,21 @@ impl Stop {
     }
 }
 
-/// How far a recording has got.
+/// How far a recording has got. The counts are of what it holds, so a circular one's stop growing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     pub duration_s: f64,
+    /// What came before this time was dropped.
+    pub kept_from_s: f64,
     pub bytes: u64,
     pub samples: u64,
     pub lost_events: u64,
+}
+
+impl Progress {
+    fn new(trace: &Trace, duration_s: f64, (bytes, Counts { samples, lost_events }): (u64, Counts)) -> Self {
+        Self { duration_s, kept_from_s: trace.info.kept_from_ns as f64 / 1e9, bytes, samples, lost_events }
+    }
 }
 
 pub struct Recording {
@@ -121,9 +129,9 @@ impl Recording {
         if let Some(held) = &held {
             source.watch_launch(held.pid(), &mut builder)?;
         }
-        store.flush(&mut builder.trace).map_err(|cause| cannot_write(delivery.path(), cause))?;
+        store.flush(&mut builder).map_err(|cause| cannot_write(delivery.path(), cause))?;
         let child = held.map(Held::release).transpose()?;
-        let failure = delivery.keep().err();
+        let failure = delivery.publish().err();
 
         let (next_flush, progress) = (started + LIMITED_FLUSH_INTERVAL, Progress::default());
         Ok(Self {
@@ -230,21 +238,13 @@ impl Recording {
         }
     }
 
-    fn count_new_records(&mut self) {
-        let trace = &self.builder.trace;
-        self.progress.samples +=
-            trace.samples.iter().filter(|sample| sample.metric == MetricId::CPU).count() as u64;
-        self.progress.lost_events += trace.lost_events();
-        self.progress.duration_s = self.started.elapsed().as_secs_f64();
-    }
-
     fn flush(&mut self) -> Result<()> {
-        self.count_new_records();
-        let flushed = self.store.flush(&mut self.builder.trace);
+        let flushed = self.store.flush(&mut self.builder);
         self.is_writable = flushed.is_ok();
-        self.progress.bytes = self.store.bytes();
+        let duration_s = self.started.elapsed().as_secs_f64();
+        self.progress = Progress::new(&self.builder.trace, duration_s, self.store.held());
         self.source.add_own_totals(&mut self.progress);
-        flushed.map_err(|cause| cannot_write(self.delivery.path(), cause)).context("the recording ends early")
+        flushed.map_err(|cause| cannot_write(self.delivery.path(), cause))
     }
 
     /// The totals up to now.
@@ -266,43 +266,41 @@ impl Recording {
     }
 
     /// What has been recorded so far, for another thread to save.
-    pub(crate) fn snapshot(&mut self) -> Snapshot {
+    pub(crate) fn snapshot(&mut self) -> Result<(Snapshot, Progress)> {
         let progress = self.progress();
-        let symbolizer = Symbolizer { binaries: self.source.binaries(), ..Symbolizer::default() };
-        self.store.snapshot(&self.builder.trace, self.delivery.path(), symbolizer, progress)
+        ensure!(self.is_writable, "the recording has just ended early; `stop` saves what it has");
+        Ok((self.store.snapshot(&self.builder, self.delivery.path(), self.symbolizer())?, progress))
+    }
+
+    fn symbolizer(&self) -> Symbolizer {
+        Symbolizer { binaries: self.source.binaries(), ..Symbolizer::default() }
     }
 
     /// Stops the recorder, names the frames and completes the file.
     pub fn finish(mut self) -> Finished {
         let stopped = self.source.stop(&mut self.builder);
-        self.count_new_records();
-        self.source.add_own_totals(&mut self.progress);
-        let Self { request, mut builder, source, mut store, delivery, failure, mut progress, .. } = self;
-        let save = || {
-            let outcome = failure.map_or(stopped, Err);
-            if !self.is_writable {
-                return outcome.map(|()| delivery.path().to_owned());
-            }
-            let trace = &mut builder.trace;
-            // Naming can take seconds, and Windows gives only five once the console is closed.
-            store.flush(trace).map_err(|cause| cannot_write(delivery.path(), cause))?;
+        // Naming can take seconds, and Windows gives only five once the console is closed.
+        let flushed = if self.is_writable { self.flush() } else { Ok(()) };
+        let symbolizer = self.symbolizer();
+        let Self { request, builder, store, delivery, failure, progress, child, signals, .. } = self;
+        let (mut trace, mut failure) = (builder.trace, failure.or(stopped.err()).or(flushed.err()));
+
+        let mut is_whole = self.is_writable;
+        if is_whole {
             if store.holds_names() {
-                Symbolizer { binaries: source.binaries(), ..Symbolizer::default() }.name_frames(trace);
-                embed_sources(trace, &request.sources);
+                symbolizer.name_frames(&mut trace);
+                embed_sources(&mut trace, &request.sources);
             }
-            store.finish(trace).map_err(|cause| cannot_write(delivery.path(), cause))?;
-            let path = delivery.finish()?;
-            progress.bytes = path.metadata()?.len();
-            outcome.with_context(|| format!("the recording in {path:?} ends early")).map(|()| path)
-        };
-        let saved = save();
-        Finished {
-            saved,
-            progress,
-            notices: builder.trace.info.notices,
-            child: self.child,
-            signals: self.signals,
+            if let Err(cause) = store.finish(&mut trace) {
+                (is_whole, failure) = (false, failure.or(Some(cannot_write(delivery.path(), cause))));
+            }
         }
+        let path = if is_whole { delivery.finish() } else { Ok(delivery.abandon()) };
+        let saved = path.and_then(|path| match failure {
+            Some(error) => Err(error.context(format!("the recording in {path:?} ends early"))),
+            None => Ok(path),
+        });
+        Finished { saved, progress, notices: trace.info.notices, child, signals }
     }
 }
 

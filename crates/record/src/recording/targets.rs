@@ -9,7 +9,7 @@ use tracesift_trace::Builder;
 
 use crate::os::source::Source;
 use crate::process::{self, Process, Watch};
-use crate::wait::Waitable;
+use crate::wait::{self, Waitable};
 use crate::{Request, Target, Until};
 
 /// How often a name is looked for among the young processes.
@@ -21,6 +21,9 @@ const SEARCHES_WHILE_YOUNG: u64 = 10;
 
 /// A child may start another before it is attached to, which the next look at the processes finds.
 const DESCENDANT_PASSES: usize = 3;
+
+/// Windows' limit.
+const WAITABLES_AT_ONCE: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetProcess {
@@ -139,7 +142,9 @@ impl Followed {
 
     /// Forgets the targets that have ended, and attaches to new ones.
     pub fn update(&mut self, request: &Request, source: &mut Source, builder: &mut Builder) {
-        self.roots.retain(|(_, watch)| !watch.has_ended());
+        if self.may_have_ended() {
+            self.roots.retain(|(_, watch)| !watch.has_ended());
+        }
         let Some(search) = self.search.as_mut().filter(|search| search.due <= Instant::now()) else { return };
         let mut found = search.candidates();
         let is_named = |process: &Process| {
@@ -150,6 +155,13 @@ impl Followed {
         };
         found.retain(|process| !self.tried.contains(&(process.pid, process.started)) && is_named(process));
         self.add(&found, request.children, source, builder);
+    }
+
+    /// Asks about many targets in one call.
+    fn may_have_ended(&self) -> bool {
+        let waitables: Vec<_> = self.waitables().collect();
+        waitables.len() < self.roots.len()
+            || waitables.chunks(WAITABLES_AT_ONCE).any(|some| wait::any(some, Duration::ZERO))
     }
 
     /// Returns the refusals by pid. The trace gets a notice of them.
