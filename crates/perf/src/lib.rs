@@ -1,19 +1,33 @@
 //! Records with Linux perf_event into a tracesift trace.
 //!
 //! A plan becomes `sources` of events. `kernel` opens them and drains their rings in time order, and
-//! `track` turns the records into rows. `deep` copies whole stacks where BPF is allowed.
-#![cfg(target_os = "linux")]
+//! `track` turns the `records` into rows. `deep` copies whole stacks where BPF is allowed.
 
+#[cfg(target_os = "linux")]
 mod capabilities;
+#[cfg(target_os = "linux")]
 mod deep;
+#[cfg(target_os = "linux")]
 mod error;
+#[cfg(target_os = "linux")]
 mod kernel;
+#[cfg(target_os = "linux")]
 mod recorder;
+// Other systems have no use for what only a ring needs.
+#[allow(unused)]
+mod records;
+#[cfg(target_os = "linux")]
 mod sizes;
+#[cfg(target_os = "linux")]
 mod sources;
+#[cfg(target_os = "linux")]
 mod track;
 
+#[cfg(target_os = "linux")]
 pub use capabilities::{Capabilities, capabilities};
+#[cfg(target_os = "linux")]
 pub use error::Error;
+#[cfg(target_os = "linux")]
 pub use recorder::{DEFAULT_RATE_HZ, Recorder, Scope};
+#[cfg(target_os = "linux")]
 pub use sources::{Counter, Listed, counters, providers, usdt_probes};

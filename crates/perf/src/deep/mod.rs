@@ -17,8 +17,8 @@ use tracesift_unwind::Piece;
 
 use crate::kernel::drain::PieceReader;
 use crate::kernel::event::{Attributes, Event, Subject};
-use crate::kernel::record::{Origin, Record};
 use crate::kernel::ring::Ring;
+use crate::records::{Origin, Record};
 
 /// The most that the kernel copies by itself.
 pub const KERNEL_COPY_BYTES: u32 = 65_528;

@@ -8,8 +8,8 @@ use std::collections::BinaryHeap;
 
 use tracesift_unwind::Piece;
 
-use super::record::{self, Origin, Record};
 use super::ring::Ring;
+use crate::records::{self, LIVE_PARTS, Origin, Record};
 
 /// A record with what came before it in its ring.
 pub struct Entry<'a> {
@@ -42,9 +42,9 @@ impl Cursor<'_> {
         self.handled_words = self.read_words;
         self.pieces.clear();
         loop {
-            let words = self.runs.iter_mut().find_map(record::take)?;
+            let words = self.runs.iter_mut().find_map(records::take)?;
             self.read_words += words.len();
-            let Some((origin, record)) = record::parse(words) else { continue };
+            let Some((origin, record)) = records::parse(words, LIVE_PARTS) else { continue };
             match pieces.piece(self.cpu, &origin, &record) {
                 Some(piece) => self.pieces.push(piece),
                 None => return Some(self.next.insert((origin, record)).0.time_ns),

@@ -8,6 +8,10 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use perf_event_open_sys::{bindings as sys, ioctls};
 
 use super::checked;
+use crate::records::{Family, LIVE_PARTS, Layout};
+
+/// On x86-64: ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15. On aarch64: x0 to x30, sp and pc.
+pub const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_01ff };
 
 #[derive(Clone)]
 pub struct Attributes {
@@ -29,13 +33,13 @@ impl DerefMut for Attributes {
 }
 
 impl Attributes {
-    /// A disabled event in user mode, whose records all carry what [`Origin`](super::record::Origin) reads.
+    /// A disabled event in user mode, whose records all carry what [`Origin`](crate::records::Origin) reads.
     pub fn new(kind: u32, config: u64) -> Self {
         let mut raw = sys::perf_event_attr {
             type_: kind,
             size: size_of::<sys::perf_event_attr>() as u32,
             config,
-            sample_type: (sys::PERF_SAMPLE_IDENTIFIER | sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME).into(),
+            sample_type: LIVE_PARTS,
             clockid: libc::CLOCK_MONOTONIC,
             ..Default::default()
         };
@@ -61,8 +65,12 @@ impl Attributes {
         self.set_exclude_hv((!include).into());
     }
 
-    pub fn samples(&self, part: u32) -> bool {
-        self.sample_type & u64::from(part) != 0
+    #[inline]
+    pub fn layout(&self) -> Layout {
+        let sys::perf_event_attr { sample_type, read_format, branch_sample_type, sample_regs_user, .. } =
+            self.raw;
+        let family = if cfg!(target_arch = "aarch64") { Family::Aarch64 } else { Family::X86 };
+        Layout { sample_type, read_format, branch_sample_type, sample_regs_user, family }
     }
 
     /// Gives up the newest optional feature, for an older kernel. Returns false if none is left.

@@ -3,7 +3,6 @@
 pub mod drain;
 pub mod event;
 pub mod procfs;
-pub mod record;
 pub mod ring;
 pub mod settings;
 

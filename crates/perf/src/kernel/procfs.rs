@@ -4,7 +4,7 @@ use std::fs;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
-use super::record::{FileKey, Mapped};
+use crate::records::{FileKey, Mapped};
 
 fn numbered_entries(folder: &str) -> Vec<u32> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

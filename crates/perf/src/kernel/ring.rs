@@ -8,8 +8,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
 use super::event::{Attributes, Event, Subject};
-use super::{record, settings};
+use super::settings;
 use crate::Error;
+use crate::records;
 
 /// A ring of one CPU. An event of the recorder's own holds it, so it outlives every target.
 pub struct Ring {
@@ -78,9 +79,9 @@ impl Ring {
 
 fn split_at_wrap<'a>(first: &'a [u64], second: &'a [u64], wrapped: &'a mut Vec<u64>) -> [&'a [u64]; 3] {
     let mut cut = if second.is_empty() { &[] } else { first };
-    while record::take(&mut cut).is_some() {}
+    while records::take(&mut cut).is_some() {}
     let Some(&header) = cut.first() else { return [first, &[], second] };
-    let (end, second) = second.split_at(record::words(header).saturating_sub(cut.len()).min(second.len()));
+    let (end, second) = second.split_at(records::words(header).saturating_sub(cut.len()).min(second.len()));
     wrapped.clear();
     wrapped.extend(cut.iter().chain(end));
     [&first[..first.len() - cut.len()], wrapped, second]
@@ -146,7 +147,7 @@ mod tests {
         for wrap in 0..=words.len() {
             let (mut wrapped, mut found) = (Vec::new(), Vec::new());
             for mut run in split_at_wrap(&words[..wrap], &words[wrap..], &mut wrapped) {
-                found.extend(std::iter::from_fn(|| record::take(&mut run)));
+                found.extend(std::iter::from_fn(|| records::take(&mut run)));
             }
             assert_eq!(found, records, "wrapped after {wrap} words");
         }

@@ -4,7 +4,6 @@ mod counters;
 mod file_calls;
 mod providers;
 mod tracefs;
-mod tracepoint;
 mod uprobes;
 mod usdt;
 
@@ -16,10 +15,9 @@ pub use self::counters::{Counter, counters};
 pub use self::file_calls::{Call, FileCall};
 pub use self::providers::{Listed, providers, usdt_probes};
 use self::tracefs::Tracefs;
-pub use self::tracepoint::{Field, Format};
 use crate::Error;
-use crate::kernel::event::{Attributes, Event, Subject};
-use crate::kernel::record::USER_REGISTERS;
+use crate::kernel::event::{Attributes, Event, Subject, USER_REGISTERS};
+use crate::records::{Field, Format};
 
 pub const KERNEL_REMEDY: &str = "Record with sudo, or run `sudo sysctl kernel.perf_event_paranoid=1`.";
 

@@ -9,8 +9,9 @@ use tracesift_trace::{EventType, EventTypeId, Trace};
 use super::counters::software_event;
 use super::file_calls::{CALLS, FileCall};
 use super::tracefs::Tracefs;
-use super::{Format, Role, Source, Sources, refuse_or_skip, tracepoint, uprobes, usdt};
+use super::{Role, Source, Sources, refuse_or_skip, tracepoint, uprobes, usdt};
 use crate::Error;
+use crate::records::Format;
 
 /// Something that can be enabled.
 #[derive(Clone, Debug, PartialEq, Eq)]

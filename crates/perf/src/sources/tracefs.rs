@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::Format;
 use crate::Error;
 use crate::kernel::{checked, procfs};
+use crate::records::Format;
 
 /// The probes of a recorder are in a group named by this and its pid.
 const GROUP_PREFIX: &str = "tracesift_";

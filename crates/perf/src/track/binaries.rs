@@ -13,10 +13,8 @@ use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, Module, ModuleId, ModuleIdentity};
 use tracesift_unwind::{Unwinder, build_id};
 
-use crate::kernel::record::{FileKey, Mapped};
 use crate::kernel::{checked, procfs};
-
-pub const VDSO: &[u8] = b"[vdso]";
+use crate::records::{FileKey, Mapped, VDSO, is_memory};
 
 #[derive(Default)]
 pub struct Binaries {
@@ -79,7 +77,7 @@ impl Binaries {
                     Some(file) => {
                         is_elf(&file).then(|| add(&mut self.files, builder, identity_of(&file), Some(file)))
                     }
-                    None if is_shared_memory(path) => None,
+                    None if is_memory(path) => None,
                     None => Some(add(&mut self.files, builder, ModuleIdentity::None, None)),
                 }
             }
@@ -108,12 +106,6 @@ fn open_regular(path: &Path) -> Option<File> {
 fn is_elf(file: &File) -> bool {
     let mut magic = [0; 4];
     file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\x7fELF"
-}
-
-fn is_shared_memory(path: &[u8]) -> bool {
-    [&b"/memfd:"[..], b"/dev/", b"/SYSV", b"/anon_hugepage", b"["]
-        .iter()
-        .any(|prefix| path.starts_with(prefix))
 }
 
 fn identity_of(file: &File) -> ModuleIdentity {

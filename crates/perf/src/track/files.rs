@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 use tracesift_trace::{FileIo, FileOperation, ProcessId, StringId, ThreadId, Trace};
 
 use crate::kernel::{now_ns, procfs};
-use crate::sources::{Call, FileCall, Format};
+use crate::records::Format;
+use crate::sources::{Call, FileCall};
 
 /// The working folder counts as a descriptor.
 const FOLDER: i32 = libc::AT_FDCWD;

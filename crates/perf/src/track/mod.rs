@@ -12,8 +12,8 @@ use tracesift_trace::{Builder, Event, Sample as Row, StackId, ThreadId, Value, W
 use self::losses::Losses;
 pub use self::tasks::Tasks;
 use crate::kernel::drain::Entry;
-use crate::kernel::record::{Origin, Record, Sample};
-use crate::sources::{Format, Role, Source};
+use crate::records::{Format, Origin, Record, Sample};
+use crate::sources::{Role, Source};
 
 /// What an event's id stands for.
 #[derive(Clone, Copy)]
@@ -76,12 +76,12 @@ impl Tracker {
         let thread = self.tasks.target_thread(builder, origin, is_inherited);
         match (&entry.record, thread) {
             (&Record::Sample { in_kernel, body }, _) => {
-                let Some(sample) = Sample::parse(body, &source.attributes) else { return };
+                let Some(sample) = Sample::parse(body, &source.attributes.layout()) else { return };
                 match (&source.role, thread) {
                     (Role::Wakings { woken }, _) => self.waking(builder, origin, thread, woken.number(sample.raw), sample.raw),
                     (Role::Readings, _) => {
                         let row = thread.map(|thread| Row::cpu(time_ns, thread, entry.cpu, StackId::EMPTY));
-                        self.gather(builder, sources, if opened.root == 0 { 0 } else { tid }, row, sample.counters);
+                        self.gather(builder, sources, if opened.root == 0 { 0 } else { tid }, row, &sample);
                     }
                     (_, Some(thread)) => {
                         let pieces = source.deep.then_some(entry.pieces);
@@ -100,8 +100,8 @@ impl Tracker {
             (&Record::Named { pid, tid, name, exec }, _) => {
                 self.tasks.named(builder, Origin { pid, tid, ..origin }, &String::from_utf8_lossy(name), exec);
             }
-            (&Record::Forked { pid, tid }, Some(parent)) => self.tasks.forked(builder, Origin { pid, tid, ..origin }, parent),
-            (Record::Exited, Some(thread)) => {
+            (&Record::Forked { pid, tid, .. }, Some(parent)) => self.tasks.forked(builder, Origin { pid, tid, ..origin }, parent),
+            (Record::Exited { .. }, Some(thread)) => {
                 self.wakings.remove(&thread);
                 self.readings.remove(&tid);
                 self.chosen_roots.as_mut().map(|roots| roots.remove(&tid));
@@ -187,10 +187,10 @@ impl Tracker {
         sources: &[Source],
         owner: u32,
         row: Option<Row>,
-        counters: &[u64],
+        sample: &Sample,
     ) {
         let readings = self.readings.entry(owner).or_default();
-        for &[value, id] in counters.as_chunks().0 {
+        for (id, value) in sample.counters() {
             if let Some(&Role::Gathered(metric)) =
                 self.opened.get(&id).map(|opened| &sources[opened.source].role)
             {

@@ -6,11 +6,11 @@ use tracesift_trace::{
 };
 use tracesift_unwind::{Architecture, Capture, Piece, Registers};
 
-use super::binaries::{Binaries, VDSO};
+use super::binaries::Binaries;
 use super::files::Files;
-use super::stacks::{Exec, Stacks};
+use super::stacks::Stacks;
 use crate::kernel::procfs;
-use crate::kernel::record::{Mapped, Origin, Sample};
+use crate::records::{Exec, Mapped, Origin, Sample, VDSO, user_stack};
 
 /// The kernel cuts a thread's name to this many bytes.
 const NAME_BYTES: usize = 15;
@@ -293,7 +293,15 @@ impl Tasks {
         }
         let (process, mut done) = (builder.trace.threads[thread].process, Exec::Done);
         let exec = self.running.get_mut(&process).map_or(&mut done, |running| &mut running.exec);
-        let user = self.stacks.user(builder, (time_ns, thread), sample, pieces, in_kernel, exec);
+        let user = user_stack(
+            &mut self.stacks.unwinder,
+            builder,
+            (time_ns, thread),
+            sample,
+            pieces,
+            in_kernel,
+            exec,
+        );
         self.stacks.with_kernel(builder, user, sample.kernel_chain)
     }
 

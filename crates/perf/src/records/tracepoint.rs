@@ -39,7 +39,7 @@ impl Field {
     fn parse(line: &str) -> Option<Self> {
         let mut parts = line.split(';').map(|part| part.split_once(':').map(|(_, value)| value));
         let declaration = parts.next()??;
-        let mut number = || parts.next()??.parse::<usize>().ok();
+        let mut number = || parts.next()??.parse::<u16>().ok().map(usize::from);
         let (offset, mut size, signed) = (number()?, number()?, number()? != 0);
         let array_at = declaration.rfind('[').filter(|_| declaration.ends_with(']'));
         let (declaration, length) = declaration.split_at(array_at.unwrap_or(declaration.len()));
