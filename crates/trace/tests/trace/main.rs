@@ -1,0 +1,4 @@
+//! The .sift file and the trackers, on random traces.
+
+mod file;
+mod mappings;
