@@ -1,5 +1,6 @@
 //! Opens every file that tracesift reads, and writes its exports.
 
+pub mod copy;
 pub mod export;
 mod open;
 

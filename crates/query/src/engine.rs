@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tracesift_trace::Trace;
 
 use crate::stacks::{Graph, Slots, Weights};
-use crate::{Answer, Census, Functions, Query, Selection, Shape, Tree};
+use crate::{Answer, Census, Error, Functions, Query, Selection, Shape, Tree};
+
+/// In the tree of all stacks, with inlined calls spelled out. Each takes about 30 bytes.
+pub(crate) const MOST_CALLS: u64 = 200_000_000;
 
 pub struct Engine {
     trace: Trace,
@@ -33,6 +36,16 @@ impl Engine {
             weights: Memo::default(),
             shaped_weights: Memo::default(),
         }
+    }
+
+    /// As [`Engine::new`], for a trace that could be too large to index.
+    pub fn checked(trace: Trace) -> Result<Self, Error> {
+        let nodes = &trace.stacks.nodes()[1..];
+        let calls = |frame| trace.symbols.of(frame).len().max(1) as u64;
+        let most_calls = trace.frames.iter().map(|(frame, _)| calls(frame)).max().unwrap_or(1);
+        let fits = most_calls.saturating_mul(nodes.len() as u64) <= MOST_CALLS
+            || nodes.iter().map(|node| calls(node.frame)).sum::<u64>() <= MOST_CALLS;
+        if fits { Ok(Self::new(trace)) } else { Err(Error::TooLarge) }
     }
 
     pub fn trace(&self) -> &Trace {
@@ -66,16 +79,19 @@ impl Engine {
     }
 
     pub fn answer(&self, query: &Query) -> Answer<'_> {
+        self.answer_on(self.graph_for(query), query)
+    }
+
+    pub(crate) fn graph_for(&self, query: &Query) -> Arc<Graph> {
         let mut shape = query.shape.clone();
         if query.tree == Tree::Callers {
             shape.focus.clear();
         }
-        let graph = if shape == Shape::default() {
+        if shape == Shape::default() {
             self.graph().clone()
         } else {
             self.shaped.get(&shape, || self.graph().shaped(&shape, self.functions()))
-        };
-        self.answer_on(graph, query)
+        }
     }
 
     /// `graph` is the unshaped one, or that of the query's shape.

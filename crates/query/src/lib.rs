@@ -31,11 +31,11 @@ pub use about::{Census, EventKind, Gap, WeightChoice};
 pub use compare::{Change, Comparison, FunctionChange};
 pub use engine::{Engine, Memo};
 pub use query::{Error, Query, Selection, Shape, Tree, WaitPart, Weight};
-pub use records::{Bins, EventFilter, FieldText, FieldsJson, Grouping, ThreadState};
+pub use records::{Bins, EventFilter, FieldText, FieldsJson, Grouping, Slice, ThreadState};
 pub use sheet::{Sheet, SheetColumn};
 pub use source::{SourceMap, SourceText, Sources};
 pub use stacks::{
-    Answer, FunctionId, Functions, Limits, LineHits, Lines, ModuleId, Open, Record, Records, Row,
-    ShapedStack, Site,
+    Answer, FunctionId, Functions, Limits, LineHits, Lines, ModuleId, Neighbours, Open, Record, Records, Row,
+    ShapedStack, Site, StackCursor,
 };
 pub use units::Unit;

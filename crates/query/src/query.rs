@@ -16,6 +16,12 @@ pub struct Query {
     pub tree: Tree,
 }
 
+impl From<Selection> for Query {
+    fn from(selection: Selection) -> Self {
+        Self { selection, ..Self::default() }
+    }
+}
+
 /// Which records count, and for how much.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selection {
@@ -98,13 +104,18 @@ impl FromStr for Tree {
     }
 }
 
-/// A name in a query that the trace does not know, or knows several times.
+/// Why a trace cannot answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("it has no {what} {name:?}; {advice}")]
     Unknown { what: &'static str, name: String, advice: String },
     #[error("{name:?} could be several {what}s; give one of: {choices}")]
     Ambiguous { what: &'static str, name: String, choices: String },
+    #[error(
+        "its stacks hold over {} distinct calls; record a shorter time, or read fewer files at once",
+        crate::units::count(crate::engine::MOST_CALLS)
+    )]
+    TooLarge,
 }
 
 /// The first few of some names, for a message.

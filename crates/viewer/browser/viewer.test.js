@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { after, before, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { launchBrowser, serve, settled } from "./harness.js";
 
 let browser;
@@ -169,7 +170,10 @@ scenario("lines show with their source, and without it", async (user) => {
   assert.deepEqual(await user.texts(".lines .hit .total"), ["400", "100"]);
   assert.match(await user.text(".lines .hit code"), /int sum = scan/);
   await user.press("ArrowUp");
-  assert.match(await user.text(".lines .empty"), /-g/);
+  assert.match(await user.text(".lines .note"), /-g/);
+  assert.match(await user.text(".neighbours"), /Calls\s+50.0%\s+parse/);
+  await user.click(".neighbours button");
+  assert.equal(await user.selected(), "parse");
 });
 
 scenario("the flame graph zooms, inverts and shares the selection", async (user) => {
@@ -187,6 +191,36 @@ scenario("the flame graph zooms, inverts and shares the selection", async (user)
   assert.equal(await user.selected(), "write");
   await user.press("5", "i");
   assert.match(await tip(at(0.1, 0)), /scan/);
+});
+
+scenario("the timeline marks where the selected function ran", async (user) => {
+  const colourAt = (seconds) =>
+    user.page.locator('[data-track="all"] canvas').evaluate((canvas, at) => {
+      const pixel = new OffscreenCanvas(1, 1).getContext("2d");
+      pixel.drawImage(canvas, -Math.round(canvas.width * at), -20);
+      return String(pixel.getImageData(0, 0, 1, 1).data);
+    }, seconds);
+  const [inScan, inWalk] = [await colourAt(0.2), await colourAt(0.6)];
+  assert.notEqual(inScan, inWalk);
+  await user.click(".tree .name >> text=start");
+  assert.deepEqual([await colourAt(0.2), await colourAt(0.6)], [inWalk, inScan]);
+});
+
+scenario("the time order has a thread's samples and waits, and zooms the selection", async (user) => {
+  await user.click('[data-track="t1"] .name');
+  await user.press("6");
+  const chart = user.page.locator(".order .boxes canvas");
+  const { width } = await chart.boundingBox();
+  for (const [seconds, expected] of [
+    [0.2, /await_work[\s\S]*Waited for about 50\d ms/],
+    [0.6, /walk[\s\S]*Ran for about (29|30)\d ms/],
+  ]) {
+    await chart.hover({ position: { x: width * seconds, y: 30 } });
+    assert.match(await user.text(".tooltip"), expected);
+  }
+  await user.press("ArrowDown", "ArrowRight", "ArrowDown", "ArrowDown", "Enter", "1");
+  assert.equal(await user.selected(), "walk");
+  assert.match(await user.text(".sum"), /^2[01]\d samples/);
 });
 
 scenario("reload and Back restore the state", async (user) => {
@@ -248,6 +282,13 @@ scenario("events scroll, are searched, and weigh the trees", async (user) => {
 scenario("tables give counters and file I/O", async (user) => {
   await user.click('[data-track="cpi"] .name');
   assert.match(await user.text(".sheet .list .row"), /server[\s\S]*9,000,000,000[\s\S]*3\.00/);
+  await user.click(".sheet .head >> text=Process");
+  await user.reload();
+  assert.match(await user.text(".sheet .list .row"), /Helper/);
+  await user.press("/");
+  await user.type("serv");
+  assert.equal(await user.page.locator(".sheet .list .row").count(), 1);
+  await user.press("Escape");
   await user.click("text=File I/O");
   assert.match(await user.text(".sheet .list .row"), /\/data\/0.txt[\s\S]*100 B\s+20 B/);
 });
@@ -304,10 +345,11 @@ test("the exported flame graph zooms and searches", async () => {
   assert.match(await page.textContent("#find"), /30.0%/);
 });
 
-test("speedscope reads its own format and Chrome's", async () => {
+test("speedscope reads its own format, collapsed stacks and Chrome's", async () => {
   const page = await browser.newPage();
   for (const [name, parse] of [
     ["a.speedscope.json", /500 \(100%\)\s+100 \(20%\)\s+parse/],
+    ["a.folded", /500 \(50%\)\s+100 \(10%\)\s+parse/],
     ["a.trace.json", /500.00ms \(50%\)\s+100.00ms \(10%\)\s+parse/],
   ]) {
     exported(name);
@@ -317,6 +359,31 @@ test("speedscope reads its own format and Chrome's", async () => {
     await page.setInputFiles("input[type=file]", name);
     await page.getByText("Sandwich").click();
     assert.match(await page.locator("tr", { hasText: "parse" }).innerText(), parse);
+    if (name === "a.folded") await page.locator("tr", { hasText: "</script><img src=x>" }).waitFor();
+  }
+});
+
+test("the Firefox Profiler reads the weights of report", () => {
+  const env = { ...process.env, PROFILER_CLI_SESSION_DIR: resolve("firefox"), PROFILER_CLI_NO_SYMBOLICATE: "1" };
+  const program = fileURLToPath(new URL("../node_modules/.bin/profiler-cli", import.meta.url));
+  const firefox = (...args) => execFileSync(program, args, { env, encoding: "utf8" });
+  for (const [grain, ...query] of [
+    [1, "--pid", "20"],
+    [1000, "--tid", "11", "--weight", "wait"],
+  ]) {
+    exported("a.firefox.json", ...query);
+    firefox("load", "a.firefox.json");
+    try {
+      const { functions } = JSON.parse(firefox("thread", "functions", "--json"));
+      assert.deepEqual(
+        functions.map((row) => [row.name, row.totalSamples * grain, row.selfSamples * grain]).sort(),
+        report("--by", "function", ...query)
+          .rows.map((row) => [row.name, row.total, row.self])
+          .sort(),
+      );
+    } finally {
+      firefox("stop");
+    }
   }
 });
 

@@ -53,6 +53,7 @@ function build(page, app) {
   const views = { tree: stacks, flame: stacks, tables: new TablesView(app), summary: summaryView(app) };
   if (overview.event_kinds.length) views.events = new EventsView(app);
   if (overview.call_threads.length) views.calls = new CallsView(app, timeline);
+  else if (overview.has_order) views.order = stacks;
   const view = () => (Object.hasOwn(views, store.state.tab) ? views[store.state.tab] : views.summary);
   const focusView = () => view().focusable.focus();
 
@@ -103,6 +104,7 @@ function loosen(state) {
   if (state.wait !== null) return { wait: null };
   if (state.tab === "flame" && state.zoom.length) return { zoom: [] };
   if (state.tab === "events" && state.eventSearch) return { eventSearch: "" };
+  if (state.tab === "tables" && state.tableSearch) return { tableSearch: "" };
   if (state.search) return { search: "" };
   return state.from !== null || state.to !== null ? { from: null, to: null } : { tracks: [] };
 }

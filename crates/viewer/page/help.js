@@ -20,7 +20,7 @@ const KEYS = {
     [", .", "The thread’s previous or next wait"],
     ["J", "Jump to the wait’s waker"],
   ],
-  "Trees and flame graph": [
+  "Trees and charts": [
     ["↑ ↓ ← →", "Move, close and open"],
     ["E", "Expand the hot path"],
     ["F", "Focus on the function"],
@@ -29,8 +29,8 @@ const KEYS = {
     ["I", "Invert"],
     ["C", "Copy the stack"],
     ["A", "List more rows of a long level"],
-    ["Enter", "Zoom the flame graph; also a double click"],
-    ["⌫", "Zoom it out by a level"],
+    ["Enter", "Zoom a chart; also a double click"],
+    ["⌫", "Zoom the flame graph out by a level"],
   ],
 };
 

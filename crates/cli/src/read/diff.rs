@@ -8,8 +8,9 @@ use serde_json::json;
 use tracesift_query::{Change, Comparison};
 
 use super::filters::{Filters, StackOptions};
+use super::input::Input;
+use super::notes;
 use super::report::{percent, sheet};
-use super::{input, notes};
 use crate::Status;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Output, print_json, style};
@@ -47,8 +48,8 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> anyhow::Result<Status> {
         let open = |file: &PathBuf| {
-            let engine = input::open(file, &self.symbols, self.stacks.events())?;
-            let query = self.stacks.query(&self.filters, &engine, file)?;
+            let input = Input::open(std::slice::from_ref(file), &self.symbols, self.stacks.events())?;
+            let (query, engine) = (self.stacks.query(&self.filters, &input)?, input.engine);
             let weight = engine
                 .weight_choice(query.selection.weight)
                 .map(|choice| choice.name.clone())
@@ -92,9 +93,7 @@ impl Options {
             print_text(&comparison, most)?;
         }
         for (file, engine) in [(&self.before, &before.0), (&self.after, &after.0)] {
-            let mut gaps = engine.recording_gaps();
-            gaps.iter_mut().for_each(|gap| gap.problem = format!("{}: {}", file.display(), gap.problem));
-            notes::print_gaps(&gaps)?;
+            notes::print_gaps_of(file, engine.recording_gaps())?;
         }
         let Some(failure) = failure else { return Ok(0) };
         let mut output = Output::stderr();

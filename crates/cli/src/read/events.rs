@@ -8,7 +8,8 @@ use tracesift_query::{Engine, EventFilter, EventKind, FieldText, FieldsJson, uni
 use tracesift_trace::Event;
 
 use super::filters::Filters;
-use super::{input, notes};
+use super::input::{Events, Input};
+use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Output, style};
 
@@ -20,8 +21,9 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace of any supported kind
-    file: PathBuf,
+    /// A trace of any supported kind; several are read as one
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Only this provider, by name or GUID; * stands for any text; may be repeated
     #[arg(long, value_name = "PROVIDER")]
     provider: Vec<String>,
@@ -60,11 +62,12 @@ struct EventJson<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols, input::Events::Read)?;
+        let input = Input::open(&self.files, &self.symbols, Events::Read)?;
+        let engine = &input.engine;
         let all_kinds = &engine.census().event_kinds;
         let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| self.wants(&all_kinds[kind])).collect();
         let filter = EventFilter {
-            selection: self.filters.selection(&engine, &self.file)?,
+            selection: self.filters.selection(engine, &input.name)?,
             kinds: Some(kinds),
             search: self.search.clone().unwrap_or_default(),
         };
@@ -83,7 +86,7 @@ impl Options {
         }
         for index in events {
             let event = &engine.trace().events.rows[index];
-            let event_json = to_json(&engine, event, self.json || self.stacks);
+            let event_json = to_json(engine, event, self.json || self.stacks);
             if self.json {
                 serde_json::to_writer(&mut output, &event_json)?;
                 writeln!(output)?;

@@ -4,15 +4,16 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use tracesift_formats::copy::subset;
 use tracesift_formats::export::{self, ParquetTable};
-use tracesift_query::{Engine, Query, Selection, Shape, Sources};
+use tracesift_query::{Query, Selection, Shape, Sources};
 use tracesift_record::output::{Output, cannot_write, folder_of};
 use tracesift_trace::sift;
 use tracesift_viewer::Api;
 
 use super::filters::{Filters, StackOptions};
-use super::input::{self, Events};
-use super::{notes, view};
+use super::input::{Events, Input};
+use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::Progress;
 
@@ -67,7 +68,7 @@ fn format_of(path: &Path) -> Option<Format> {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace of any supported kind; several for a Parquet data set
+    /// A trace of any supported kind; several are written as one, or each into a Parquet data set
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// [default: by the output's extension; collapsed without -o]
@@ -102,79 +103,78 @@ impl Options {
         {
             return self.files.iter().try_for_each(|file| self.add_to_data_set(file, folder));
         }
-        let [file] = &self.files[..] else {
-            bail!("several traces go only into a data set: --format parquet -o FOLDER")
-        };
         let is_binary = matches!(format, Format::Pprof | Format::Parquet | Format::Sift);
         ensure!(
             output.is_some() || !is_binary || !io::stdout().is_terminal(),
             "this format is not text; give a file with -o"
         );
-        if let Some(path) =
-            output.filter(|path| path.exists() && path.canonicalize().ok() == file.canonicalize().ok())
-        {
+        let is_input = |path: &PathBuf| {
+            self.files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == *path))
+        };
+        if let Some(path) = output.filter(|path| path.canonicalize().is_ok_and(|path| is_input(&path))) {
             bail!("{} is the trace itself; give another path with -o", path.display());
         }
         let output = output.map(Output::at).transpose()?;
 
-        let (engine, query) =
-            self.open(file, if format == Format::Sift { Events::Read } else { self.stacks.events() })?;
+        let (input, query) =
+            self.open(&self.files, if format == Format::Sift { Events::Read } else { self.stacks.events() })?;
         let is_shaped = query.shape != Shape::default() || !query.search.is_empty();
         ensure!(
             format != Format::Sift || !is_shaped,
             "a .sift file keeps stacks whole; filter it by process, thread or time"
         );
-        let gaps = engine.gaps(&query.selection);
+        let gaps = input.engine.gaps(&query.selection);
         let progress =
             output.as_ref().map(|output| Progress::start(&format!("Writing {}", output.path().display())));
         match output {
-            Some(output) => write_file(output, |out| write(format, file, engine, &query, out))?,
+            Some(output) => written(output, |out| write(format, input, &query, out))?.keep()?,
             None => {
                 let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
-                write(format, file, engine, &query, &mut out).and_then(|()| out.flush())?;
+                write(format, input, &query, &mut out).and_then(|()| out.flush())?;
             }
         }
         drop(progress);
         Ok(notes::print_gaps(&gaps)?)
     }
 
-    fn open(&self, file: &Path, events: Events) -> anyhow::Result<(Engine, Query)> {
-        let engine = input::open(file, &self.symbols, events)?;
-        let query = self.stacks.query(&self.filters, &engine, file)?;
-        Ok((engine, query))
+    fn open(&self, files: &[PathBuf], events: Events) -> anyhow::Result<(Input, Query)> {
+        let input = Input::open(files, &self.symbols, events)?;
+        let query = self.stacks.query(&self.filters, &input)?;
+        Ok((input, query))
     }
 
     fn add_to_data_set(&self, file: &Path, folder: &Path) -> anyhow::Result<()> {
-        let (engine, query) = self.open(file, Events::Read)?;
-        let progress = Progress::start(&format!("Exporting {}", file.display()));
-        for table in ParquetTable::ALL {
+        let (Input { engine, name }, query) = self.open(&[file.to_owned()], Events::Read)?;
+        let progress = Progress::start(&format!("Exporting {}", name.display()));
+        let write_table = |table| {
             let path = folder.join(export::parquet_path(engine.trace(), table));
             std::fs::create_dir_all(folder_of(&path))
                 .with_context(|| format!("cannot make folders in {}", folder.display()))?;
-            write_file(Output::at(&path)?, |out| export::parquet(&engine, &query, table, out))?;
-        }
+            written(Output::at(&path)?, |out| export::parquet(&engine, &query, table, out))
+        };
+        // All of a recording's tables change, or none does.
+        let mut tables =
+            ParquetTable::ALL.into_iter().map(write_table).collect::<anyhow::Result<Vec<_>>>()?;
+        tables.iter_mut().try_for_each(Output::keep)?;
         drop(progress);
-        Ok(notes::print_gaps(&engine.recording_gaps())?)
+        Ok(notes::print_gaps_of(&name, engine.recording_gaps())?)
     }
 }
 
-fn write_file(
-    mut output: Output,
+fn written(
+    output: Output,
     write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Output> {
     let mut out = BufWriter::with_capacity(1 << 16, output.file());
-    write(&mut out).and_then(|()| out.flush()).map_err(|error| cannot_write(output.path(), error))?;
+    // A network disk may only say that it is full when the data is forced out.
+    let outcome = write(&mut out).and_then(|()| out.flush()).and_then(|()| output.file().sync_data());
     drop(out);
-    output.keep()
+    outcome.map_err(|error| cannot_write(output.path(), error))?;
+    Ok(output)
 }
 
-fn write(
-    format: Format,
-    file: &Path,
-    engine: Engine,
-    query: &Query,
-    out: &mut (dyn Write + Send),
-) -> io::Result<()> {
+fn write(format: Format, input: Input, query: &Query, out: &mut (dyn Write + Send)) -> io::Result<()> {
+    let (title, engine) = (input.title(), input.engine);
     let everything = Selection { weight: query.selection.weight, ..Selection::default() };
     match format {
         Format::Collapsed => export::collapsed(&engine, query, out),
@@ -187,9 +187,9 @@ fn write(
             export::parquet(&engine, query, ParquetTable::for_weight(query.selection.weight), out)
         }
         Format::Sift if query.selection == everything => sift::write(out, engine.trace()).map(drop),
-        Format::Sift => sift::write(out, &export::subset(&engine, &query.selection)).map(drop),
+        Format::Sift => sift::write(out, &subset(&engine, &query.selection)).map(drop),
         Format::Html => {
-            let api = Api::new(view::title(&engine, file), engine, Sources::confined(Vec::new(), &[]));
+            let api = Api::new(title, engine, Sources::confined(Vec::new(), &[]));
             out.write_all(api.standalone_page(query).map_err(io::Error::other)?.as_bytes())
         }
     }

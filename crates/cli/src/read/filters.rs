@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{anyhow, bail};
 use tracesift_query::{Engine, Error, Query, Selection, Shape, Tree, units};
 
-use super::input::Events;
+use super::input::{Events, Input};
+use crate::terminal::harmless;
 
 /// Which records count.
 #[derive(clap::Args, Default)]
@@ -93,11 +94,11 @@ impl StackOptions {
             Events::Read
         }
     }
-    pub fn query(&self, filters: &Filters, engine: &Engine, file: &Path) -> anyhow::Result<Query> {
-        let mut selection = filters.selection(engine, file)?;
-        selection.weight =
-            in_file(engine.find_weight(self.weight.as_deref().unwrap_or_default()), file)?.weight;
-        let shape = in_file(self.shape(engine), file)?;
+
+    pub fn query(&self, filters: &Filters, Input { engine, name }: &Input) -> anyhow::Result<Query> {
+        let weight = in_file(engine.find_weight(self.weight.as_deref().unwrap_or_default()), name)?.weight;
+        let selection = Selection { weight, ..filters.selection(engine, name)? };
+        let shape = in_file(self.shape(engine), name)?;
         Ok(Query { selection, shape, search: self.search.clone().unwrap_or_default(), tree: Tree::default() })
     }
 
@@ -115,7 +116,5 @@ impl StackOptions {
 
 /// Names the file in an error, whose text may hold names from that file.
 pub fn in_file<T>(result: Result<T, Error>, file: &Path) -> anyhow::Result<T> {
-    let harmless =
-        |error: Error| anyhow::Error::msg(crate::terminal::harmless(&error.to_string()).into_owned());
-    result.map_err(harmless).with_context(|| file.display().to_string())
+    result.map_err(|error| anyhow!("{}: {}", file.display(), harmless(&error.to_string())))
 }

@@ -9,7 +9,8 @@ use tracesift_query::{Engine, EventFilter, Selection, Weight, units};
 use tracesift_trace::{Id, MetricKind, Process};
 
 use super::filters::Filters;
-use super::{input, notes};
+use super::input::{Events, Input};
+use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Cell, Column, Output, Table, print_json, style};
 
@@ -22,8 +23,9 @@ const MOST_LISTED: usize = 15;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace of any supported kind
-    file: PathBuf,
+    /// A trace of any supported kind; several are read as one
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// List every process and kind of event, not only the busiest; needed to list an .etl's events
     #[arg(long)]
     all: bool,
@@ -47,17 +49,14 @@ struct Contents<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(
-            &self.file,
-            &self.symbols,
-            if self.all { input::Events::Read } else { input::Events::Skip },
-        )?;
-        let selection = self.filters.selection(&engine, &self.file)?;
-        let contents = Contents::of(&engine, &selection);
+        let input =
+            Input::open(&self.files, &self.symbols, if self.all { Events::Read } else { Events::Skip })?;
+        let (engine, selection) = (&input.engine, self.filters.selection(&input.engine, &input.name)?);
+        let contents = Contents::of(engine, &selection);
         if self.json {
-            return print_json(&to_json(&engine, &selection, &contents));
+            return print_json(&to_json(engine, &selection, &contents));
         }
-        print_text(&engine, &contents, if self.all { usize::MAX } else { MOST_LISTED })?;
+        print_text(engine, &contents, if self.all { usize::MAX } else { MOST_LISTED })?;
         Ok(notes::print_gaps(&engine.gaps(&selection))?)
     }
 }

@@ -1,14 +1,15 @@
-//! Opens the trace that a command reads.
+//! Opens the traces that a command reads.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use tracesift_formats::Options;
+use tracesift_formats::copy::Combiner;
 use tracesift_query::Engine;
 use tracesift_trace::{SymbolStatus, Trace};
 
 use crate::symbolize::{SymbolOptions, name_frames};
-use crate::terminal::Progress;
+use crate::terminal::{Progress, warn};
 
 /// Decoding the fields of all events takes most of the time to read an .etl.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,12 +18,47 @@ pub enum Events {
     Skip,
 }
 
-pub fn open(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Engine> {
-    open_trace(path, symbols, events).map(Engine::new)
+/// One or several files, as one profile.
+pub struct Input {
+    pub engine: Engine,
+    /// What messages call the files.
+    pub name: PathBuf,
+}
+
+impl Input {
+    pub fn open(paths: &[PathBuf], symbols: &SymbolOptions, events: Events) -> anyhow::Result<Self> {
+        let (trace, name) = match paths {
+            [path] => (open_trace(path, symbols, events)?, path.clone()),
+            _ => {
+                let mut combiner = Combiner::default();
+                for path in paths {
+                    if !combiner.add(&open_trace(path, symbols, events)?) {
+                        warn(format_args!(
+                            "{} is left out, as an earlier file holds the same recording.",
+                            path.display()
+                        ));
+                    }
+                }
+                (combiner.finish(), format!("the profile of {} files", paths.len()).into())
+            }
+        };
+        Ok(Self {
+            engine: Engine::checked(trace).with_context(|| format!("cannot read {}", name.display()))?,
+            name,
+        })
+    }
+
+    /// The recorded command, or else the files.
+    pub fn title(&self) -> String {
+        match self.engine.trace().info.command.as_str() {
+            "" => self.name.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            command => command.to_owned(),
+        }
+    }
 }
 
 /// Also names the frames, unless the recorder did and no other symbols are given.
-pub fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
+fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
     let symbolizer = symbols.symbolizer()?;
     let progress = Progress::start(&format!("Reading {}", path.display()));
     let mut trace = tracesift_formats::open(path, &Options { skip_events: events == Events::Skip })?;

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use tracesift_query::{Engine, SourceMap, Sources};
+use tracesift_query::{SourceMap, Sources};
 use tracesift_viewer::{Api, Server};
 
 use super::filters::{Filters, StackOptions};
-use super::{input, notes};
+use super::input::{Events, Input};
+use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::print_json;
 
@@ -20,8 +21,9 @@ Examples:
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// A trace of any supported kind [default: the last one saved]
-    file: Option<PathBuf>,
+    /// A trace of any supported kind; several are shown as one [default: the last one saved]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Show the change since this earlier trace
     #[arg(long, value_name = "BEFORE")]
     baseline: Option<PathBuf>,
@@ -55,7 +57,7 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
 /// Opens a file in the browser, and serves it until the process is interrupted.
 pub fn view(path: &Path) -> anyhow::Result<()> {
     // Standard output belongs to the program that was recorded.
-    Options { file: Some(path.to_owned()), ..Options::default() }
+    Options { files: vec![path.to_owned()], ..Options::default() }
         .serve(|url| Ok(writeln!(std::io::stderr(), "{url}")?))
 }
 
@@ -72,26 +74,28 @@ impl Options {
     }
 
     fn serve(mut self, announce: impl FnOnce(&str) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let file = self.file.map_or_else(tracesift_record::session::last_saved, Ok)?;
+        if self.files.is_empty() {
+            self.files.push(tracesift_record::session::last_saved()?);
+        }
         let port = self.port.unwrap_or(0);
         let server = Server::bind(port)
             .with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
-        let engine = input::open(&file, &self.symbols, input::Events::Read)?;
-        let mut query = self.stacks.query(&self.filters, &engine, &file)?;
+        let input = Input::open(&self.files, &self.symbols, Events::Read)?;
+        let (mut query, title) = (self.stacks.query(&self.filters, &input)?, input.title());
+        let Input { engine, name } = input;
         let has_idle = engine.trace().processes.rows().iter().any(|process| process.pid == 0)
             && engine.idle_samples() > 0;
         if has_idle && query.selection.threads.is_none() {
             query.selection.threads = Some(engine.without_idle(None));
         }
         self.source.push(".".into());
-        let mut api =
-            Api::new(title(&engine, &file), engine, Sources::confined(self.source_map, &self.source));
-        if let Some(baseline) = &self.baseline {
-            api.compare_with(input::open(baseline, &self.symbols, input::Events::Read)?);
+        let mut api = Api::new(title, engine, Sources::confined(self.source_map, &self.source));
+        if let Some(baseline) = self.baseline {
+            api.compare_with(Input::open(&[baseline], &self.symbols, Events::Read)?.engine);
         }
         let fragment = api.fragment(&query);
         announce(&(server.url() + &fragment))?;
-        notes::print_note(&format!("Serving {} at this address. Press Ctrl+C to stop.", file.display()))?;
+        notes::print_note(&format!("Serving {} at this address. Press Ctrl+C to stop.", name.display()))?;
         if !self.no_open {
             let url = server.single_use_url() + &fragment;
             std::thread::spawn(move || {
@@ -103,12 +107,5 @@ impl Options {
             });
         }
         server.serve(&api)
-    }
-}
-
-pub(super) fn title(engine: &Engine, file: &Path) -> String {
-    match engine.trace().info.command.as_str() {
-        "" => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        command => command.to_owned(),
     }
 }

@@ -1,6 +1,5 @@
 use serde_json::json;
 use tracesift_query::sketch::Sketch;
-use tracesift_trace::sift;
 
 use crate::{Folder, columns};
 
@@ -10,7 +9,7 @@ fn write(folder: &Folder, file: &str, interval_ns: u64, stacks: &[(&str, usize)]
     stacks.iter().for_each(|&(stack, samples)| sketch.samples(thread, stack, samples));
     let mut trace = sketch.finish();
     trace.info.sample_interval_ns = interval_ns;
-    sift::write(std::fs::File::create(folder.0.path().join(file)).unwrap(), &trace).unwrap();
+    folder.write(file, &trace);
 }
 
 fn runs() -> Folder {

@@ -13,7 +13,7 @@ const QUERIES: [&str; 3] =
 
 type Weights = BTreeMap<String, u64>;
 
-fn summed<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Weights {
+pub fn summed<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Weights {
     let mut sums = Weights::new();
     pairs
         .filter(|&(_, weight)| weight > 0)
@@ -21,32 +21,18 @@ fn summed<'a>(pairs: impl Iterator<Item = (&'a str, u64)>) -> Weights {
     sums
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
 impl Folder {
-    fn reported(&self, query: &str, key: &str) -> Weights {
+    pub fn reported(&self, query: &str, key: &str) -> Weights {
         let report = self.json(&format!("report known.sift --by function {query}"));
         summed(
             list(&report["rows"])
                 .iter()
                 .map(|row| (row["name"].as_str().unwrap(), row[key].as_u64().unwrap())),
         )
-    }
-
-    fn exported_json(&self, format: &str, query: &str) -> Value {
-        serde_json::from_str(&self.text(&format!("export known.sift --format {format} {query}")).0).unwrap()
-    }
-
-    fn duckdb(&self, sql: &str) -> Value {
-        let script = "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
-        let output = succeed(
-            Command::new(tools().join("venv/bin/python"))
-                .args(["-c", script, sql])
-                .current_dir(self.0.path()),
-        );
-        serde_json::from_slice(&output.stdout).unwrap()
     }
 }
 
@@ -72,63 +58,12 @@ fn pprof_reads_the_same_weights() {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn duckdb_reads_the_same_weights_and_counts_a_recording_once() {
-    let folder = Folder::new();
-    folder.text("export known.sift -o copy.sift");
-    folder.text("export --format parquet known.sift copy.sift -o fleet");
-    let sums = |sql: &str| {
-        summed(
-            list(&folder.duckdb(sql)).iter().map(|row| (row[0].as_str().unwrap(), row[1].as_u64().unwrap())),
-        )
-    };
-    let samples = "'fleet/samples/*/*/*.parquet' where metric = 'samples' and host = 'unknown'";
-    assert_eq!(
-        sums(&format!("select function, sum(weight) from {samples} group by 1")),
-        folder.reported("--from 0", "self")
-    );
-    let totals = format!(
-        "select name, sum(weight) from (select unnest(list_distinct(frames)) as name, weight from {samples}) group by 1"
-    );
-    assert_eq!(sums(&totals), folder.reported("--from 0", "total"));
-    assert_eq!(
-        sums("select function, sum(weight) from 'fleet/waits/*/*/*.parquet' group by 1"),
-        folder.reported("--weight wait", "self")
-    );
-    let event =
-        folder.duckdb("select fields, frames from 'fleet/events/*/*/*.parquet' where time_unix_ns = 7000000");
-    assert_eq!(event, json!([[r#"{"filename":"/data/7.txt"}"#, ["load", "main"]]]));
-}
-
-#[test]
-fn the_firefox_tables_hold_the_same_weights() {
-    let folder = Folder::new();
-    for query in QUERIES {
-        let profile = folder.exported_json("firefox", query);
-        let grain = if query.contains("wait") { 1000 } else { 1 };
-        let samples = list(&profile["threads"]).iter().flat_map(|thread| {
-            let columns = list(&thread["samples"]["stack"]).iter().zip(list(&thread["samples"]["weight"]));
-            columns.map(move |(stack, weight)| {
-                let steps = [
-                    &thread["stackTable"]["frame"],
-                    &thread["frameTable"]["func"],
-                    &thread["funcTable"]["name"],
-                    &thread["stringArray"],
-                ];
-                let name =
-                    steps.iter().fold(stack, |index, column| &column[index.as_u64().unwrap() as usize]);
-                (name.as_str().unwrap(), weight.as_u64().unwrap() * grain)
-            })
-        });
-        assert_eq!(summed(samples), folder.reported(query, "self"));
-    }
-}
-
 #[test]
 fn chrome_slices_last_as_long_as_their_samples_and_waits() {
     let folder = Folder::new();
-    let trace = folder.exported_json("chrome", "--fold-recursion");
+    let trace =
+        serde_json::from_str::<Value>(&folder.text("export known.sift --format chrome --fold-recursion").0)
+            .unwrap();
     let lengths =
         |category: &str, grain: f64| {
             let slices = list(&trace["traceEvents"]).iter().filter(|event| event["cat"] == category);
@@ -165,4 +100,34 @@ fn an_export_never_replaces_its_trace_or_guesses_a_format() {
     assert!(folder.error("export known.sift -o out.json").contains("--format"));
     folder.error("export absent.sift -o known.sift");
     assert_eq!(columns(&json!([folder.json("info known.sift")]), &["samples"]), json!([[1000]]));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_write_leaves_the_old_files_and_no_others() {
+    let folder = Folder::new();
+    folder.text("export known.sift --format parquet -o fleet");
+    std::fs::write(folder.0.path().join("old"), "old").unwrap();
+    let files = || {
+        let mut sums = Command::new("find");
+        succeed(sums.args([".", "-type", "f", "-exec", "md5sum", "{}", "+"]).current_dir(folder.0.path()))
+            .stdout
+    };
+    let before = files();
+    let formats = ["collapsed", "pprof", "firefox", "speedscope", "chrome", "svg", "html", "sift"];
+    let outputs = formats.iter().flat_map(|format| ["old", "new"].map(|file| format!("{format} -o {file}")));
+    for output in outputs.chain(["parquet --pid 20 -o fleet".into()]) {
+        // With the signal ignored, a write past this limit fails as one to a full disk does.
+        let script =
+            format!("trap '' XFSZ; exec prlimit --fsize=100 \"$0\" export known.sift --format {output}");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_tracesift")]).current_dir(folder.0.path());
+        let failed = shell.output().unwrap();
+        let message = String::from_utf8_lossy(&failed.stderr);
+        assert!(
+            failed.status.code() == Some(1) && message.contains("limit on file size"),
+            "{output}: {message}"
+        );
+        assert_eq!(files(), before, "{output}");
+    }
 }

@@ -3,6 +3,8 @@
 mod diff;
 mod exports;
 mod fixture;
+#[cfg(target_os = "linux")]
+mod fleet;
 mod records;
 mod report;
 
@@ -10,6 +12,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tracesift_trace::{Trace, sift};
 
 /// A folder that holds `known.sift` and the source that it names.
 struct Folder(TempDir);
@@ -19,6 +22,10 @@ impl Folder {
         let folder = TempDir::new().unwrap();
         fixture::write(folder.path());
         Self(folder)
+    }
+
+    fn write(&self, file: &str, trace: &Trace) {
+        sift::write(std::fs::File::create(self.0.path().join(file)).unwrap(), trace).unwrap();
     }
 
     fn command(&self, arguments: &str) -> Command {

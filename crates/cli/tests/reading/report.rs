@@ -1,4 +1,5 @@
 use serde_json::json;
+use tracesift_query::sketch::Sketch;
 use unicode_width::UnicodeWidthStr;
 
 use crate::{Folder, columns};
@@ -119,4 +120,39 @@ fn a_wrong_name_gets_the_file_and_the_way_to_the_right_one() {
     ] {
         assert!(folder.error(arguments).contains(expected), "{}", folder.error(arguments));
     }
+}
+
+#[test]
+fn a_runtime_without_names_gets_its_switch() {
+    let folder = Folder::new();
+    for (stack, expected) in [
+        ("node!main;//anon!?", "--perf-basic-prof"),
+        ("libjvm.so!JavaMain;//anon!?", "DumpPerfMapAtExit"),
+        ("main;//anon!?", "a perf map or a jitdump file"),
+        ("python3.12!_PyEval_EvalFrameDefault", "-X perf"),
+    ] {
+        let mut sketch = Sketch::default();
+        let thread = sketch.thread("app", 1, 1);
+        sketch.samples(thread, stack, 10);
+        folder.write("runtime.sift", &sketch.finish());
+        let (_, warnings) = folder.text("report runtime.sift");
+        assert!(warnings.contains(expected), "{warnings}");
+    }
+}
+
+#[test]
+fn deep_recursion_is_one_row_and_too_many_calls_are_refused() {
+    let folder = Folder::new();
+    let write = |frame: &str, depth| {
+        let mut sketch = Sketch::default();
+        let (thread, frame, main) = (sketch.thread("app", 1, 1), sketch.frame(frame), sketch.stack("main"));
+        let stack = sketch.builder.trace.stacks.extend(main, std::iter::repeat_n(frame, depth));
+        sketch.builder.trace.samples.push(tracesift_trace::Sample::cpu(0, thread, 0, stack));
+        folder.write("deep.sift", &sketch.finish());
+    };
+    write("dive", 30_000);
+    let (text, _) = folder.text("report deep.sift --tree from-root");
+    assert!(text.contains("dive ×30,000") && text.lines().count() < 10, "{text}");
+    write(&["inlined"; 10_000].join("|"), 30_000);
+    assert!(folder.error("report deep.sift").contains("over 200,000,000 distinct calls"));
 }

@@ -35,22 +35,20 @@ pub fn firefox(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Resul
             .or_insert_with(|| profile.add_process(&owner.name, owner.pid, time(owner.start_ns)));
         let thread = profile.add_thread(process, row.tid, time(row.start_ns), is_first);
         profile.set_thread_name(thread, &engine.thread_label(id));
-        // Each stack, and the part of its weight that is too small to have been written yet.
-        let mut stacks = FxHashMap::default();
+        // The part of each stack's weight that is too small to have been written yet.
+        let mut rests = FxHashMap::default();
+        let (mut cursor, mut frames) = (records.cursor(), FxHashMap::default());
         for record in own {
-            let (stack, owed) = stacks.entry(record.stack).or_insert_with(|| {
-                let sites: Vec<_> = records.sites(record.stack).collect();
-                let stack = sites.iter().rfold(None, |caller, site| {
-                    let label = Frame::Label(profile.intern_string(names.name(site.function)));
+            let stack = cursor.move_to(record.stack, |site, caller| {
+                let frame = *frames.entry(site.function).or_insert_with(|| {
+                    let frame = Frame::Label(profile.intern_string(names.name(site.function)));
                     let category_pair = categories[usize::from(names.is_kernel(site.function))].into();
-                    let frame = profile.intern_frame(
-                        thread,
-                        FrameInfo { frame: label, category_pair, flags: FrameFlags::empty() },
-                    );
-                    Some(profile.intern_stack(thread, caller, frame))
+                    profile
+                        .intern_frame(thread, FrameInfo { frame, category_pair, flags: FrameFlags::empty() })
                 });
-                (stack, 0u64)
+                profile.intern_stack(thread, caller.copied(), frame)
             });
+            let owed: &mut u64 = if grain == 1 { &mut 0 } else { rests.entry(record.stack).or_default() };
             *owed = owed.saturating_add(record.weight);
             while *owed >= grain {
                 let weight = i32::try_from(*owed / grain).unwrap_or(i32::MAX);
@@ -58,7 +56,7 @@ pub fn firefox(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Resul
                 profile.add_sample(
                     thread,
                     time(record.time_ns),
-                    *stack,
+                    stack.last().copied(),
                     CpuDelta::from_nanos(interval_ns.unwrap_or(0)),
                     weight,
                 );

@@ -6,7 +6,6 @@ mod firefox;
 mod parquet;
 mod pprof;
 mod speedscope;
-mod subset;
 mod svg;
 
 use std::collections::BTreeMap;
@@ -17,7 +16,6 @@ pub use firefox::firefox;
 pub use parquet::{ParquetTable, parquet, parquet_path};
 pub use pprof::pprof;
 pub use speedscope::speedscope;
-pub use subset::subset;
 pub use svg::svg;
 use tracesift_query::{Record, Records};
 use tracesift_trace::ThreadId;

@@ -6,12 +6,16 @@ use std::sync::Arc;
 
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
-use parquet::errors::Result;
+use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
-use tracesift_query::{Engine, EventFilter, FieldsJson, Query, Record, Records, Selection, WaitPart, Weight};
-use tracesift_trace::{Id, ThreadId, Trace};
+use tracesift_query::{
+    Engine, EventFilter, FieldsJson, FunctionId, Query, Record, Selection, StackCursor, WaitPart, Weight,
+};
+use tracesift_trace::{Id, Module, ModuleIdentity, ModuleKind, ThreadId, Trace};
+
+use crate::copy::recording_id;
 
 /// A group of rows is held in memory, with a name for each of its frames.
 const FRAMES_A_GROUP: usize = 1 << 20;
@@ -70,18 +74,6 @@ pub fn parquet_path(trace: &Trace, table: ParquetTable) -> PathBuf {
     .collect()
 }
 
-fn recording_id(trace: &Trace) -> String {
-    let info = &trace.info;
-    let first_pid = trace.processes.rows().first().map_or(0, |process| process.pid);
-    // Without a start time, only its size tells a recording from others of its kind.
-    let size = if info.started_unix_ns == 0 {
-        format!("-{}-{}", info.duration_ns, trace.samples.len())
-    } else {
-        String::new()
-    };
-    format!("{}-{first_pid}-{}{size}", info.started_unix_ns, info.kept_from_ns)
-}
-
 /// The samples are those of every counter, as `metric` tells them apart.
 pub fn parquet(
     engine: &Engine,
@@ -89,16 +81,31 @@ pub fn parquet(
     table: ParquetTable,
     out: &mut (dyn Write + Send),
 ) -> io::Result<()> {
+    // The kind of a failed write decides the remedy, and whether a closed pipe ends quietly.
+    write_table(engine, query, table, out).map_err(|error| match error {
+        ParquetError::External(cause) => {
+            cause.downcast::<io::Error>().map_or_else(io::Error::other, |cause| *cause)
+        }
+        other => io::Error::other(other),
+    })
+}
+
+fn write_table(
+    engine: &Engine,
+    query: &Query,
+    table: ParquetTable,
+    out: &mut (dyn Write + Send),
+) -> Result<()> {
     let mut writer = Writer::new(engine, table, out)?;
     let weighed = |weight| {
         engine.records(&Query { selection: Selection { weight, ..query.selection.clone() }, ..query.clone() })
     };
     let mut add_all = |weight, label: &str| {
         let (records, own) = (weighed(weight), [ByteArray::from(label)]);
-        let mut written = Ok(());
+        let (mut written, mut cursor) = (Ok(()), records.cursor());
         records.for_each(|record| {
             if written.is_ok() {
-                written = writer.add(&records, record, &own);
+                written = writer.add(&mut cursor, record, &own);
             }
         });
         written
@@ -114,6 +121,7 @@ pub fn parquet(
         }
         ParquetTable::Events => {
             let records = engine.records(query);
+            let mut cursor = records.cursor();
             for index in
                 engine.events(&EventFilter { selection: query.selection.clone(), ..EventFilter::default() })
             {
@@ -121,10 +129,12 @@ pub fn parquet(
                 let Some(record) = records.record(event.time_ns, event.thread, event.stack, 1) else {
                     continue;
                 };
-                let (kind, fields) =
-                    (&trace.event_types[event.kind], serde_json::to_string(&FieldsJson(trace, event))?);
+                let (kind, fields) = (
+                    &trace.event_types[event.kind],
+                    serde_json::to_string(&FieldsJson(trace, event)).map_err(io::Error::from)?,
+                );
                 writer.add(
-                    &records,
+                    &mut cursor,
                     record,
                     &[&kind.provider, &kind.name, &fields].map(|text| text.as_str().into()),
                 )?;
@@ -136,7 +146,7 @@ pub fn parquet(
     Ok(())
 }
 
-const NUMBERS: [&str; 4] = ["time_unix_ns", "pid", "tid", "weight"];
+const NUMBERS: [&str; 5] = ["time_unix_ns", "pid", "tid", "weight", "interval_ns"];
 const TEXTS: [&str; 6] = ["recording", "process", "build_id", "thread", "function", "module"];
 
 struct Writer<'a> {
@@ -188,7 +198,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn add(&mut self, records: &Records, record: Record, own: &[ByteArray]) -> Result<()> {
+    fn add(&mut self, cursor: &mut StackCursor<FunctionId>, record: Record, own: &[ByteArray]) -> Result<()> {
         let trace = self.engine.trace();
         let thread = &trace.threads[record.thread];
         let time = trace.info.started_unix_ns.saturating_add_unsigned(record.time_ns);
@@ -197,10 +207,13 @@ impl<'a> Writer<'a> {
             trace.processes[thread.process].pid.into(),
             thread.tid.into(),
             record.weight.try_into().unwrap_or(i64::MAX),
+            trace.info.sample_interval_ns.try_into().unwrap_or(i64::MAX),
         ];
         self.numbers.iter_mut().zip(numbers).for_each(|(column, number)| column.push(number));
-        for (depth, site) in records.sites(record.stack).enumerate() {
-            let names = &self.functions[site.function.index()];
+        for (depth, function) in
+            cursor.move_to(record.stack, |site, _| site.function).iter().rev().enumerate()
+        {
+            let names = &self.functions[function.index()];
             if depth == 0 {
                 let texts = self.threads[record.thread.index()].iter().chain(names).chain(own);
                 self.texts.iter_mut().zip(texts).for_each(|(column, text)| column.push(text.clone()));
@@ -237,22 +250,26 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// For each process, the build of the module on its stacks that has the process's name.
+/// For each process, the build of the last executable that is on its stacks.
 fn build_ids(trace: &Trace) -> Vec<Option<String>> {
-    let modules: Vec<String> =
-        trace.modules.rows().iter().map(|module| module.name().to_lowercase()).collect();
-    let names: Vec<String> =
-        trace.processes.rows().iter().map(|process| process.name.to_lowercase()).collect();
-    // Linux cuts a process's name to this length.
-    let is_named = |module: &str, name: &str| module == name || name.len() == 15 && module.starts_with(name);
-    let mut found = vec![None; names.len()];
-    let mut seen = rustc_hash::FxHashSet::default();
-    for sample in &trace.samples {
-        let process = trace.threads[sample.thread].process.index();
-        if found[process].is_none() && seen.insert((process, sample.stack)) {
-            let mut on_stack = trace.stacks.frames(sample.stack).map(|frame| trace.frames[frame].module);
-            found[process] = on_stack.find(|module| is_named(&modules[module.index()], &names[process]));
+    let is_executable = |module: &Module| match module.kind {
+        ModuleKind::Elf => {
+            !module.name().contains(".so")
+                && module.identity != ModuleIdentity::None
+                && !module.path.starts_with('[')
         }
+        _ => !module.kernel && module.name().to_lowercase().ends_with(".exe"),
+    };
+    let is_executable: Vec<bool> = trace.modules.rows().iter().map(is_executable).collect();
+    let mut of_stack = vec![None];
+    for node in &trace.stacks.nodes()[1..] {
+        let own = Some(trace.frames[node.frame].module).filter(|module| is_executable[module.index()]);
+        of_stack.push(of_stack[node.parent.index()].or(own));
+    }
+    let mut found = vec![None; trace.processes.len()];
+    for sample in trace.samples.iter().rev() {
+        let found = &mut found[trace.threads[sample.thread].process.index()];
+        *found = found.or_else(|| of_stack[sample.stack.index()]);
     }
     found.into_iter().map(|module| tracesift_symbols::build_key(&trace.modules[module?].identity)).collect()
 }

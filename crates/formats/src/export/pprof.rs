@@ -1,6 +1,5 @@
 //! The gzipped protocol buffer of `go tool pprof`, as its `profile.proto` defines it.
 
-use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::io::{self, Write};
 
@@ -8,6 +7,8 @@ use flate2::write::GzEncoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
 use tracesift_query::{Engine, Query, Unit};
+
+const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Message)]
 struct Profile {
@@ -51,7 +52,7 @@ struct Sample {
     labels: Vec<Label>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Label {
     #[prost(uint64, tag = "1")]
     key: u64,
@@ -112,17 +113,17 @@ impl<K: Hash + Eq> Ids<K> {
     }
 
     fn in_order(self) -> impl Iterator<Item = (u64, K)> {
-        self.0.into_iter().map(|(key, id)| (id, key)).collect::<BTreeMap<_, _>>().into_iter()
+        let mut keys: Vec<_> = self.0.into_iter().map(|(key, id)| (id, key)).collect();
+        keys.sort_unstable_by_key(|&(id, _)| id);
+        keys.into_iter()
     }
 }
 
 pub fn pprof(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Result<()> {
     let (trace, names, records) = (engine.trace(), engine.functions(), engine.records(query));
-    let mut sums = BTreeMap::new();
-    records.for_each(|record| {
-        let sum: &mut u64 = sums.entry((record.thread, record.stack)).or_default();
-        *sum = sum.saturating_add(record.weight);
-    });
+    let mut sums = Vec::new();
+    records.for_each(|record| sums.push(((record.stack, record.thread), record.weight)));
+    sums.sort_unstable_by_key(|&(key, _)| key);
     let mut strings = Ids::new();
     let mut string = |text: &str| if text.is_empty() { 0 } else { strings.of(text.to_owned()) };
     let (mut locations, mut functions, mut modules) = (Ids::new(), Ids::new(), Ids::new());
@@ -140,25 +141,37 @@ pub fn pprof(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Result<
         .sample_types
         .extend(interval_ns.map(|_| ValueType { name: string("cpu"), unit: string("nanoseconds") }));
     (profile.period_type, profile.period) = (profile.sample_types.last().copied(), interval_ns.unwrap_or(1));
-    for ((thread, stack), weight) in sums {
-        let process = &trace.processes[trace.threads[thread].process];
-        let labels = [
-            ("process", &process.name),
-            ("pid", &process.pid.to_string()),
-            ("thread", &engine.thread_label(thread)),
-        ];
-        profile.samples.push(Sample {
-            locations: records
-                .sites(stack)
-                .map(|site| locations.of((site.function, site.file, site.line)))
-                .collect(),
+    let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
+    let (mut cursor, mut labels) = (records.cursor(), FxHashMap::default());
+    // Messages that follow each other read as one, so the samples need not all be in memory.
+    let mut encoded = Vec::new();
+    for alike in sums.chunk_by(|a, b| a.0 == b.0) {
+        let (stack, thread) = alike[0].0;
+        let weight = alike.iter().fold(0, |sum, (_, weight)| weight.saturating_add(sum));
+        let labels: &[Label; 3] = labels.entry(thread).or_insert_with(|| {
+            let process = &trace.processes[trace.threads[thread].process];
+            [
+                ("process", &process.name),
+                ("pid", &process.pid.to_string()),
+                ("thread", &engine.thread_label(thread)),
+            ]
+            .map(|(key, text)| Label { key: string(key), text: string(text) })
+        });
+        let stack = cursor.move_to(stack, |site, _| locations.of((site.function, site.file, site.line)));
+        let sample = Sample {
+            locations: stack.iter().rev().copied().collect(),
             values: [weight]
                 .into_iter()
                 .chain(interval_ns.map(|interval| weight.saturating_mul(interval)))
                 .collect(),
-            labels: labels.map(|(key, text)| Label { key: string(key), text: string(text) }).into(),
-        });
+            labels: labels.into(),
+        };
+        Profile { samples: vec![sample], ..Profile::default() }.encode(&mut encoded)?;
+        if encoded.len() >= BATCH_BYTES {
+            gzip.write_all(&std::mem::take(&mut encoded))?;
+        }
     }
+    gzip.write_all(&encoded)?;
     for (id, (function, file, line)) in locations.in_order() {
         let lines = vec![Line { function: functions.of((function, file)), line }];
         profile.locations.push(Location { id, mapping: modules.of(names.module(function)), lines });
@@ -175,7 +188,6 @@ pub fn pprof(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Result<
     }
     profile.strings = [String::new()].into_iter().chain(strings.in_order().map(|(_, text)| text)).collect();
 
-    let mut gzip = GzEncoder::new(out, flate2::Compression::fast());
     gzip.write_all(&profile.encode_to_vec())?;
     gzip.finish().map(drop)
 }

@@ -15,6 +15,8 @@ pub fn speedscope(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Re
     // Only the functions that are used, so that the file holds nothing of what was filtered out.
     let (mut frames, mut frame_of) = (Vec::new(), vec![None; names.ids().len()]);
 
+    let (mut cursor, mut text) = (records.cursor(), Vec::new());
+
     let title = json!(engine.trace().info.command);
     write!(
         out,
@@ -31,16 +33,17 @@ pub fn speedscope(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Re
             r#"{comma}{{"type":"sampled","name":{name},"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#
         )?;
         for (index, run) in runs().enumerate() {
-            let stack = records.sites(run[0].stack).map(|site| {
+            let stack = cursor.move_to(run[0].stack, |site, _| {
                 *frame_of[site.function.index()].get_or_insert_with(|| {
-                    frames.push(json!({ "name": names.name(site.function), "file": names.module_name_of(site.function) }));
+                    let (name, module) = (names.name(site.function), names.module_name_of(site.function));
+                    frames.push(json!({ "name": name, "file": module }));
                     frames.len() - 1
                 })
             });
-            let mut stack: Vec<usize> = stack.collect();
-            stack.reverse();
-            out.write_all(if index == 0 { b"" } else { b"," })?;
-            out.write_all(&serde_json::to_vec(&stack)?)?;
+            text.clear();
+            text.extend((index > 0).then_some(b','));
+            serde_json::to_writer(&mut text, stack)?;
+            out.write_all(&text)?;
         }
         write!(out, r#"],"weights":{}}}"#, Value::from(weights))?;
     }

@@ -1,11 +1,14 @@
 //! What was lost, cut or left unnamed, and what to do about it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use tracesift_trace::{FrameId, Id, MetricKind, Module, ModuleId, ModuleKind, StackId, Trace};
+use tracesift_trace::{FrameId, Id, MetricKind, Module, ModuleKind, StackId, Trace};
 
+use super::remedies::{is_installed, lines_remedy, names_remedy, truncation_remedy};
+use super::runtimes;
 use crate::query::some_of;
 use crate::units::{count, counted, percent};
 use crate::{Engine, FunctionId, Selection, Weight};
@@ -84,12 +87,15 @@ struct ModuleSums {
     unnamed_frames: u64,
     without_lines: u64,
     has_lines: bool,
+    is_on_a_stack: bool,
 }
 
 struct StackSums {
     total: u64,
     truncated: u64,
     without_stack: u64,
+    /// The own weight of the interpreter, unless its Python functions have names.
+    unnamed_python: u64,
     frames: u64,
     modules: Vec<ModuleSums>,
 }
@@ -118,8 +124,21 @@ impl StackSums {
         }
         by_frame[FrameId::TRUNCATED.index()] = None;
         let mut modules = vec![ModuleSums::default(); trace.modules.len()];
+        let python =
+            trace.strings.iter().find(|(_, text)| *text == runtimes::PYTHON_INTERPRETER).map(|(id, _)| id);
+        let (mut in_python, mut has_named_jit) = (0, false);
         for ((id, frame), own) in trace.frames.iter().zip(&by_frame) {
             let sums = &mut modules[frame.module.index()];
+            sums.is_on_a_stack |= own.is_some();
+            has_named_jit |= own.is_some()
+                && trace.modules[frame.module].kind == ModuleKind::Jit
+                && !trace.symbols.of(id).is_empty();
+            if let (Some(own), Some(location), Some(python)) = (own, trace.symbols.of(id).first(), python)
+                && trace.symbols.functions[location.function].name == python
+                && trace.modules[frame.module].kind == ModuleKind::Elf
+            {
+                in_python = own.saturating_add(in_python);
+            }
             match (trace.symbols.of(id).last(), *own) {
                 (Some(location), _) if location.line > 0 => sums.has_lines = true,
                 (Some(_), Some(own)) => sums.without_lines = sums.without_lines.saturating_add(own),
@@ -130,7 +149,9 @@ impl StackSums {
                 (_, None) => {}
             }
         }
-        Self { total, truncated, without_stack, frames: by_frame.iter().flatten().count() as u64, modules }
+        let (frames, unnamed_python) =
+            (by_frame.iter().flatten().count() as u64, if has_named_jit { 0 } else { in_python });
+        Self { total, truncated, without_stack, unnamed_python, frames, modules }
     }
 
     fn gaps(&self, trace: &Trace, noun: &str) -> Vec<Gap> {
@@ -154,8 +175,17 @@ impl StackSums {
         let mut modules: Vec<(&Module, &ModuleSums)> =
             trace.modules.rows().iter().zip(&self.modules).collect();
         modules.sort_by_key(|(_, sums)| Reverse((sums.unnamed, sums.unnamed_frames)));
-        let unnamed_in: Vec<_> = modules.iter().filter(|(_, sums)| sums.unnamed_frames > 0).collect();
-        if let Some((worst, _)) = unnamed_in.first() {
+        let used = modules.iter().filter(|(_, sums)| sums.is_on_a_stack);
+        let switches: BTreeSet<&str> = used.filter_map(|(module, _)| runtimes::switch_of(module)).collect();
+        let switches = if switches.is_empty() {
+            runtimes::ANY_RUNTIME.into()
+        } else {
+            Vec::from_iter(switches).join(" ")
+        };
+        let (made, loaded): (Vec<_>, Vec<_>) = (modules.iter().filter(|(_, sums)| sums.unnamed_frames > 0))
+            .partition(|(module, _)| runtimes::is_made_at_run_time(module));
+        for unnamed_in in [loaded, made] {
+            let Some(&&(worst, _)): Option<&&(&Module, &ModuleSums)> = unnamed_in.first() else { continue };
             let weight = unnamed_in.iter().fold(0u64, |sum, (_, sums)| sum.saturating_add(sums.unnamed));
             let frames = unnamed_in.iter().map(|(_, sums)| sums.unnamed_frames).sum();
             let problem = format!(
@@ -165,7 +195,15 @@ impl StackSums {
                 share(weight),
                 names_of(unnamed_in.iter().map(|(module, _)| *module))
             );
-            add(weight, problem, names_remedy(worst));
+            add(
+                weight,
+                problem,
+                if runtimes::is_made_at_run_time(worst) { &switches } else { names_remedy(worst) },
+            );
+        }
+        if self.unnamed_python > 0 {
+            let problem = "The stacks show Python's interpreter, but not the functions that it ran.".into();
+            add(self.unnamed_python, problem, runtimes::PYTHON_SWITCH);
         }
 
         modules.retain(|(module, sums)| {
@@ -189,48 +227,4 @@ impl StackSums {
 fn names_of<'a>(modules: impl Iterator<Item = &'a Module>) -> String {
     let mut seen = FxHashSet::default();
     some_of(modules.map(Module::name).filter(|&name| seen.insert(name)), 3)
-}
-
-/// Whether a module came with the system, so that its user does not build it.
-fn is_installed(module: &Module) -> bool {
-    ["/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"]
-        .iter()
-        .any(|folder| module.path.starts_with(folder))
-}
-
-fn truncation_remedy(trace: &Trace) -> &'static str {
-    if trace.modules.iter().any(|(id, module)| id != ModuleId::UNKNOWN && module.kind == ModuleKind::Elf) {
-        "For very deep stacks and code without unwind tables, build with -fno-omit-frame-pointer."
-    } else {
-        "The system that recorded them gave no more; look at them in the from-sample tree."
-    }
-}
-
-fn names_remedy(module: &Module) -> &'static str {
-    match module.kind {
-        ModuleKind::Pe => "Pass the folder of their .pdb files with --symbols.",
-        ModuleKind::LinuxKernel => "Record as root to get the kernel's names.",
-        ModuleKind::Elf if is_installed(module) => {
-            "Install their debug packages, then run `tracesift symbolize` on the file."
-        }
-        ModuleKind::Elf => {
-            "Build with -g and do not strip, or pass the folder of their debug files with --symbols."
-        }
-        ModuleKind::Jit | ModuleKind::Unknown => "",
-    }
-}
-
-fn lines_remedy(module: &Module) -> &'static str {
-    match module.kind {
-        ModuleKind::LinuxKernel => "The kernel gives only the names of its functions.",
-        ModuleKind::Jit => "Code made at run time has no line data in the trace.",
-        ModuleKind::Unknown => "No module was known at this address.",
-        ModuleKind::Pe => {
-            "Compile with /Zi, link with /DEBUG, and pass the folder of the .pdb with --symbols."
-        }
-        ModuleKind::Elf if is_installed(module) => {
-            "Install the debug package, then run `tracesift symbolize` on the file."
-        }
-        ModuleKind::Elf => "Compile with -g; for Cargo, set debug = \"line-tables-only\" in the profile.",
-    }
 }

@@ -4,6 +4,8 @@ mod census;
 mod facts;
 mod gaps;
 mod names;
+mod remedies;
+mod runtimes;
 
 pub use census::{Census, EventKind, WeightChoice};
 pub use gaps::Gap;

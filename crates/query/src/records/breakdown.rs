@@ -110,12 +110,9 @@ impl Engine {
         let round_ns = 10u64.pow(((range.end - range.start) / most.max(1) as u64).max(1).ilog10());
         let bins = Bins::covering(&range, most, round_ns);
         let everyone = vec![0; self.trace().threads.len()];
-        let is_kept = kept_stacks(self, query);
-        let histogram = |(column, selection)| {
-            self.histograms_of(selection, bins, &everyone, 1, |stack| column > 0 || is_kept(stack)).remove(0)
-        };
-        let columns: Vec<Vec<u64>> =
-            self.with_counters(&query.selection).iter().enumerate().map(histogram).collect();
+        let counters = self.with_counters(&query.selection).into_iter().skip(1).map(Query::from);
+        let histogram = |query: Query| self.histograms(&query, bins, &everyone, 1).remove(0);
+        let columns: Vec<Vec<u64>> = std::iter::once(query.clone()).chain(counters).map(histogram).collect();
         let row = |bin: usize| {
             let inside = overlap(&bins.range(bin), &range);
             let (from_s, to_s) = (seconds(inside.start), seconds(inside.end.min(info.duration_ns)));

@@ -3,6 +3,7 @@
 mod breakdown;
 mod events;
 mod files;
+mod slices;
 mod timeline;
 mod values;
 mod waits;
@@ -10,5 +11,6 @@ mod weigh;
 
 pub use breakdown::Grouping;
 pub use events::EventFilter;
+pub use slices::Slice;
 pub use timeline::{Bins, ThreadState};
 pub use values::{FieldText, FieldsJson};

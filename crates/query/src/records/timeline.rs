@@ -5,7 +5,8 @@ use std::ops::Range;
 use tracesift_trace::{Id, StackId, ThreadId};
 
 use super::weigh::{during, overlap};
-use crate::{Engine, Selection, WaitPart, Weight};
+use crate::stacks::kept_stacks;
+use crate::{Engine, Query, Selection, WaitPart, Weight};
 
 /// Equal stretches of time, end to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,18 +66,22 @@ pub enum ThreadState {
 }
 
 impl Engine {
-    /// The selected weight in each bin, for each of `groups` groups of threads.
+    /// The weight that a query keeps in each bin, for each of `groups` groups of threads.
     pub fn histograms(
         &self,
-        selection: &Selection,
+        query: &Query,
         bins: Bins,
         group_of_thread: &[usize],
         groups: usize,
     ) -> Vec<Vec<u64>> {
-        self.histograms_of(selection, bins, group_of_thread, groups, |_| true)
+        if query.shape.focus.is_empty() && query.search.is_empty() {
+            self.histograms_of(&query.selection, bins, group_of_thread, groups, |_| true)
+        } else {
+            self.histograms_of(&query.selection, bins, group_of_thread, groups, kept_stacks(self, query))
+        }
     }
 
-    pub(super) fn histograms_of(
+    fn histograms_of(
         &self,
         selection: &Selection,
         bins: Bins,
@@ -137,7 +142,7 @@ impl Engine {
                 weight: Weight::Wait(part),
                 ..Selection::default()
             };
-            self.histograms(&selection, bins, &slot_of_thread, threads.len())
+            self.histograms(&selection.into(), bins, &slot_of_thread, threads.len())
         });
         let states_of = |&thread: &ThreadId| {
             let (slot, known) = (slot_of_thread[thread.index()], self.known_life(thread));

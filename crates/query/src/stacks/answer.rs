@@ -275,27 +275,25 @@ impl Answer<'_> {
         found
     }
 
-    /// Calls `visit` with each distinct stack of functions, outermost first, and its weight.
-    pub fn for_each_stack<E>(
+    /// Walks the tree from the root, in which functions with equal keys are one, and siblings are in the
+    /// order of their keys. Calls `visit` with each row's depth, key and own weight.
+    pub fn walk_by<K: Copy + Ord, E>(
         &self,
-        mut visit: impl FnMut(&[FunctionId], u64) -> Result<(), E>,
+        key: impl Fn(FunctionId) -> K,
+        mut visit: impl FnMut(usize, K, u64) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (graph, weights) = (self.graph.clone(), self.weights.clone());
-        let downward = Answer { graph, weights, tree: Tree::FromRoot, only_top: Vec::new(), ..*self };
-        let mut pending = vec![downward.roots().into_iter()];
-        let mut stack = Vec::new();
-        while let Some(siblings) = pending.last_mut() {
-            let Some(branch) = siblings.next() else {
-                pending.pop();
-                stack.pop();
-                continue;
-            };
-            stack.push(branch.row.function);
-            if branch.row.own > 0 {
-                visit(&stack, branch.row.own)?;
+        let (mut pending, mut row, mut depth) = (Vec::new(), vec![ROOT], 0);
+        loop {
+            let first = pending.len();
+            let children = row.drain(..).flat_map(|node| self.below(node));
+            pending.extend(children.map(|walk| (depth, key(self.graph.function(walk.at)), walk.at)));
+            pending[first..].sort_unstable_by(|a, b| b.cmp(a));
+            let Some(&(level, key, _)) = pending.last() else { return Ok(()) };
+            while let Some((_, _, node)) = pending.pop_if(|next| (next.0, next.1) == (level, key)) {
+                row.push(node);
             }
-            pending.push(downward.children(&branch).into_iter());
+            visit(level, key, row.iter().map(|&node| self.own_of(node)).sum())?;
+            depth = level + 1;
         }
-        Ok(())
     }
 }

@@ -30,7 +30,7 @@ pub struct Records<'a> {
 impl Engine {
     pub fn records(&self, query: &Query) -> Records<'_> {
         let query = Query { tree: Tree::FromRoot, ..query.clone() };
-        let (graph, is_kept) = (self.answer(&query).graph, kept_stacks(self, &query));
+        let (graph, is_kept) = (self.graph_for(&query), kept_stacks(self, &query));
         let mut node_of_slot = vec![None; graph.ends.len()];
         for &(node, slot) in &graph.ends {
             node_of_slot[slot as usize] = is_kept(self.slots().stacks[slot as usize]).then_some(node);
@@ -53,8 +53,31 @@ impl Records<'_> {
         Some(Record { time_ns, thread, stack: ShapedStack(node), weight })
     }
 
-    /// Innermost first, and never empty.
-    pub fn sites(&self, stack: ShapedStack) -> impl Iterator<Item = Site> {
-        self.graph.to_root(stack.0).map(|node| *self.graph.site(node, self.engine.functions()))
+    pub fn cursor<T>(&self) -> StackCursor<'_, T> {
+        StackCursor { records: self, nodes: Vec::new(), frames: Vec::new() }
+    }
+}
+
+/// One stack at a time, with a value for each of its frames. A move costs only the frames that change.
+pub struct StackCursor<'a, T> {
+    records: &'a Records<'a>,
+    nodes: Vec<Node>,
+    frames: Vec<T>,
+}
+
+impl<T> StackCursor<'_, T> {
+    /// Calls `enter` for each new frame, outermost first, with its caller's value. Returns the values of
+    /// all frames, outermost first and never none.
+    pub fn move_to(&mut self, stack: ShapedStack, mut enter: impl FnMut(Site, Option<&T>) -> T) -> &[T] {
+        let Records { graph, engine, .. } = self.records;
+        while self.nodes.pop_if(|&mut node| !(node..graph.end(node)).contains(&stack.0)).is_some() {}
+        let (kept, shared) = (self.nodes.len(), self.nodes.last().copied());
+        self.nodes.extend(graph.to_root(stack.0).take_while(|&node| Some(node) != shared));
+        self.nodes[kept..].reverse();
+        self.frames.truncate(kept);
+        for &node in &self.nodes[kept..] {
+            self.frames.push(enter(*graph.site(node, engine.functions()), self.frames.last()));
+        }
+        &self.frames
     }
 }

@@ -1,11 +1,11 @@
-//! Weight by source line.
+//! One function up close: its weight by source line, by caller and by callee.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use tracesift_trace::StringId;
 
-use super::graph::Node;
+use super::graph::{Graph, Node, ROOT};
 use super::weights::Tally;
 use super::{Answer, FunctionId};
 use crate::{Engine, Query, Shape};
@@ -32,6 +32,13 @@ pub struct Lines {
     pub lines: Vec<LineHits>,
 }
 
+/// Functions with the weight of the calls, the heaviest first.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Neighbours {
+    pub callers: Vec<(FunctionId, u64)>,
+    pub callees: Vec<(FunctionId, u64)>,
+}
+
 impl Lines {
     pub fn by_file(&self) -> impl Iterator<Item = &[LineHits]> {
         self.lines.chunk_by(|a, b| a.file == b.file)
@@ -39,15 +46,38 @@ impl Lines {
 }
 
 impl Engine {
-    /// The lines hit in some functions. Hiding and folding do not apply, as they move weight between
-    /// functions.
-    pub fn lines(&self, query: &Query, functions: &[FunctionId]) -> Lines {
+    /// The nodes of some functions that have weight, in preorder. Hiding and folding do not apply, as they
+    /// move weight between functions.
+    fn calls_of(&self, query: &Query, functions: &[FunctionId]) -> (Answer<'_>, Vec<Node>) {
         let shape = Shape { focus: query.shape.focus.clone(), ..Shape::default() };
-        let query = Query { shape, ..query.clone() };
-        let answer = self.answer_on(self.graph().clone(), &query);
+        let answer = self.answer_on(self.graph().clone(), &Query { shape, ..query.clone() });
         let nodes = functions.iter().flat_map(|&function| answer.graph.nodes_of(function, answer.functions));
         let mut nodes: Vec<Node> = nodes.copied().filter(|&node| answer.total_of(node) > 0).collect();
         nodes.sort_unstable();
+        (answer, nodes)
+    }
+
+    pub fn neighbours(&self, query: &Query, function: FunctionId) -> Neighbours {
+        let (answer, nodes) = self.calls_of(query, &[function]);
+        let graph = &answer.graph;
+        let sums = |calls: &[Node], end: fn(&Graph, Node) -> Node| {
+            let mut sums: FxHashMap<FunctionId, Tally> = FxHashMap::default();
+            for &call in calls.iter().filter(|&&call| graph.parent(call) != ROOT) {
+                sums.entry(graph.function(end(graph, call))).or_default().add(graph, &answer.weights, call);
+            }
+            let mut sums: Vec<_> =
+                sums.into_iter().map(|(function, tally)| (function, tally.total)).collect();
+            sums.sort_unstable_by_key(|&(function, total)| (Reverse(total), function));
+            sums
+        };
+        let below = nodes.iter().flat_map(|&node| graph.children(node));
+        let mut below: Vec<Node> = below.filter(|&node| answer.total_of(node) > 0).collect();
+        below.sort_unstable();
+        Neighbours { callers: sums(&nodes, Graph::parent), callees: sums(&below, |_, node| node) }
+    }
+
+    pub fn lines(&self, query: &Query, functions: &[FunctionId]) -> Lines {
+        let (answer, nodes) = self.calls_of(query, functions);
         let mut all = Tally::default();
         for &node in &nodes {
             all.add(&answer.graph, &answer.weights, node);

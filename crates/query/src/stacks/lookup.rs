@@ -59,7 +59,7 @@ impl Functions {
     }
 
     /// For each function, whether its name or its module's holds `text`, in any letter case.
-    pub(super) fn matching(&self, text: &str) -> Vec<bool> {
+    pub fn matching(&self, text: &str) -> Vec<bool> {
         let text = text.trim().to_lowercase();
         let holds = |name: &str| name.to_lowercase().contains(&text);
         let modules: Vec<bool> = self.module_ids().map(|id| holds(self.module_name(id))).collect();

@@ -3,7 +3,7 @@
 import { button, div, element, onKeys, span } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
 import { count, duration } from "../core/format.js";
-import { toggle } from "../timeline/tracks.js";
+import { chosenThreads, toggle } from "../timeline/tracks.js";
 import { VirtualList } from "../widgets/list.js";
 import { CallChart } from "./chart.js";
 import { CallSide } from "./side.js";
@@ -29,7 +29,7 @@ export class CallsView {
     const { store, overview } = app;
     this.list = new VirtualList({ role: "tree", "aria-label": "Calls in order" }, 24, (at) => this.#makeRow(at));
     this.focusable = this.list.root;
-    this.chart = new CallChart(app, (call) => store.amend({ call }));
+    this.chart = new CallChart(app);
     const side = new CallSide(app, ({ thread, call, time_s }) => {
       timeline.jumpTo(thread, time_s);
       store.amend({ call, callsOpen: [] });
@@ -62,7 +62,7 @@ export class CallsView {
       if (state.tab !== "calls") return;
       choice.value = String(thread);
       zoom.disabled = state.call === null;
-      this.chart.show(thread);
+      this.chart.follow(thread);
       side.show(thread, state);
       this.#follow(thread);
     });
@@ -71,11 +71,8 @@ export class CallsView {
   /** The busiest of the chosen threads. */
   #thread() {
     const { store, overview } = this.#app;
-    const { tracks } = store.state;
-    const inProcesses = overview.processes.filter(({ id }) => tracks.includes(`p${id}`)).flatMap((at) => at.threads);
-    const isChosen = (/** @type {{id: number}} */ { id }) =>
-      tracks.includes(`t${id}`) || inProcesses.some((thread) => thread.id === id);
-    return (overview.call_threads.find(isChosen) ?? overview.call_threads[0]).id;
+    const chosen = new Set(chosenThreads(overview, store.state.tracks).map(({ id }) => id));
+    return (overview.call_threads.find(({ id }) => chosen.has(id)) ?? overview.call_threads[0]).id;
   }
 
   /** @param {number} thread */

@@ -1,7 +1,7 @@
 // Answers the page's questions from the aggregates inside an exported file. It only picks rows: every
 // number was computed by the export.
 
-/** @import { Answers, Functions, Lines, Parameters, Row, Sheet, Source, SourceText, Tree } from "./types.js" */
+/** @import { Answers, FunctionInfo, Functions, Lines, Parameters, Row, Sheet, Source, SourceText, Tree } from "./types.js" */
 import { Outline, parseOpen } from "../stacks/paths.js";
 
 /**
@@ -30,6 +30,18 @@ export function embeddedSource(bundle) {
     timeline: () => bundle.timeline,
     names: () => ({ functions: {}, modules: {} }),
     wait: () => null,
+    highlight: () => null,
+    neighbours: (parameters) => {
+      const [callers, callees] = ["callers", "callees"].map((tree) => {
+        const { rows } = answerTree(
+          bundle,
+          { tree, search: "", path: [], zoom: [Number(parameters.function)] },
+          zoomedRows,
+        );
+        return rows.filter(({ depth }) => depth === 1).map((row) => [row.function, row.total]);
+      });
+      return { callers, callees, functions: bundle.functions };
+    },
     sheet: ({ by }) => bundle.sheets[String(by)],
     lines: (parameters) => bundle.lines[Number(parameters.function)],
     source: ({ file }) => bundle.sources[Number(file)] ?? { lines: [], problem: "An exported page holds no source." },
@@ -45,16 +57,18 @@ export function embeddedSource(bundle) {
  * @param {(outline: Outline, path: number[], parameters: Parameters) => Row[]} pick
  * @returns {Tree}
  */
-function answerTree({ trees, functions, total, whole }, parameters, pick) {
+function answerTree({ trees, functions: known, total, whole }, parameters, pick) {
   const packed = trees[String(parameters.tree)];
   const rows = Array.from({ length: packed.length / PACKED }, (_, index) => {
     const [depth, id, total, self, inlined, nextDepth] = packed.slice(index * PACKED, (index + 1) * PACKED + 1);
     return { depth, function: id, total, self, inlined: inlined > 0, branches: nextDepth > depth };
   });
   const search = String(parameters.search).trim().toLowerCase();
-  for (const info of Object.values(functions)) {
-    info.matched = search !== "" && `${info.name}\n${info.module}`.toLowerCase().includes(search);
-  }
+  const mark = (/** @type {FunctionInfo} */ info) => ({
+    ...info,
+    matched: search !== "" && `${info.name}\n${info.module}`.toLowerCase().includes(search),
+  });
+  const functions = Object.fromEntries(Object.entries(known).map(([id, info]) => [id, mark(info)]));
   const outline = new Outline(rows);
   const heaviest = (/** @type {(row: Row) => boolean} */ wanted) =>
     rows.reduce((best, row, at) => (wanted(row) && (best < 0 || row.total > rows[best].total) ? at : best), -1);

@@ -38,6 +38,8 @@ const DEFAULTS = {
   call: UNSET,
   callsOpen: /** @type {number[]} */ ([]),
   by: "",
+  sort: UNSET,
+  tableSearch: "",
   theme: "",
 };
 

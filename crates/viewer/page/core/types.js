@@ -3,7 +3,7 @@
 /** @typedef {"count" | "nanoseconds" | "bytes" | "ratio" | "change" | "text"} Unit */
 /** @typedef {{id: string, label: string, unit: Unit}} Weight */
 /** @typedef {{id: number, tid: number, name: string, samples: number}} Thread */
-/** @typedef {{id: number, pid: number, name: string, samples: number, threads: Thread[]}} Process */
+/** @typedef {{id: number, pid: number, name: string, command: string, samples: number, threads: Thread[]}} Process */
 /** @typedef {{problem: string, remedy: string, is_serious: boolean}} Gap */
 /** @typedef {{id: number, name: string, short: string, count: number}} EventKind */
 
@@ -24,6 +24,7 @@
  * @property {boolean} has_baseline
  * @property {boolean} is_fixed Whether the page holds one query's answers, and cannot select or reshape.
  * @property {boolean} has_lines
+ * @property {boolean} has_order
  * @property {boolean} has_waits
  */
 
@@ -71,6 +72,9 @@
 /** @typedef {{line: number, total: number, self: number}} LineHits */
 /** @typedef {{id: number, path: string, lines: LineHits[]}} FileHits */
 /** @typedef {{function: FunctionInfo, total: number, self: number, whole: number, files: FileHits[], hint: string}} Lines */
+/** @typedef {{callers: [number, number][], callees: [number, number][], functions: Functions}} Neighbours */
+/** @typedef {[depth: number, id: number, start_ns: number, end_ns: number, isWait: boolean]} Slice */
+/** @typedef {{slices: Slice[], functions: Functions}} Order */
 /** @typedef {{lines: string[], problem: string}} SourceText */
 /** @typedef {{functions: Functions, modules: Record<number, string>}} Names */
 /** @typedef {{name: string, module: string, place: string, inlined: boolean, kernel: boolean}} Frame */
@@ -129,8 +133,11 @@
  * @typedef {object} Answers
  * @property {Overview} overview
  * @property {Timeline} timeline
+ * @property {Timeline | null} highlight
  * @property {Tree} tree
  * @property {Tree} flame
+ * @property {Order} order
+ * @property {Neighbours} neighbours
  * @property {Lines} lines
  * @property {SourceText} source
  * @property {Names} names

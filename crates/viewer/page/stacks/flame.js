@@ -20,6 +20,7 @@ export class FlameView {
   /** @type {number[] | null} */
   #baseline = null;
   #selected = -1;
+  #revealed = "";
   /** The row that spans the whole width, or -1 for the sum of all. */
   #zoomed = -1;
   /** @type {import("../widgets/boxes.js").Box[]} */
@@ -56,8 +57,10 @@ export class FlameView {
   /** @param {State} state */
   #follow(state) {
     if (state.tab !== "flame") return this.#feed.assume(null);
-    this.#request(state, false);
     const selected = this.outline.indexOf(state.path);
+    // Another view chose a function, whose frame the server finds.
+    if (!state.path.length && this.#selected >= 0) this.#feed.assume(null);
+    this.#request(state, false);
     if (selected === this.#selected) return;
     this.#selected = selected;
     this.#draw();
@@ -100,6 +103,8 @@ export class FlameView {
     this.#surface.levels = nextLeft.length;
     fill(this.#empty, !rows.length && whyEmpty(this.#app));
     this.#selected = this.outline.indexOf(path);
+    if (String(path) !== this.#revealed && this.#selected >= 0) this.#surface.reveal(path.length - 1, 5);
+    this.#revealed = String(path);
     this.#draw();
     if (isLatest) store.amend(selecting(path));
   }

@@ -1,9 +1,10 @@
-/** @import { App, FileHits, LineHits, Lines, SourceText } from "../core/types.js" */
+/** @import { App, FileHits, LineHits, Lines, Neighbours, SourceText } from "../core/types.js" */
 import { div, element, emptyState, fill, span } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
 import { percent, quantity, weightOf } from "../core/format.js";
 import { selectionOf } from "../core/store.js";
 import { VirtualList } from "../widgets/list.js";
+import { neighbourLists } from "./neighbours.js";
 
 const ROW_HEIGHT = 20;
 // Enough of the syntax that the compiled languages share to make code easy to scan.
@@ -18,13 +19,15 @@ const TOKENS = new RegExp(
   "g",
 );
 
-/** The selected function's source, with the hits on each line. */
+/** The selected function's source, with the hits on each line. Without source, its neighbours fill the room. */
 export class LinesView {
   #app;
   #title = div("side-title");
   #place = div("side-place");
-  #note = element("p", { class: "note warning" });
+  #note = element("p", { class: "note" });
   #empty = div("cover");
+  #neighbours = div("neighbours");
+  #body;
   /** @type {Map<number, Promise<SourceText>>} */
   #sources = new Map();
   /** @type {string[]} */
@@ -45,21 +48,22 @@ export class LinesView {
     this.#app = app;
     this.list = new VirtualList({ class: "code", "aria-label": "Source lines" }, ROW_HEIGHT, (at) => this.#makeRow(at));
     const head = div("row head", span("amount", "Total"), span("amount", "Self"), span("number", "Line"));
-    this.root = div(
-      "lines",
-      this.#title,
-      this.#place,
-      this.#note,
-      div("lines-body", head, this.list.root, this.#empty),
-    );
+    this.#body = div("lines-body", head, this.list.root, this.#empty);
+    this.root = div("lines", this.#title, this.#place, this.#note, this.#body, this.#neighbours);
     const feed = new Feed(
       async (parameters) => {
         if (parameters.function === null) return null;
         const lines = await app.source("lines", parameters);
         const file = lines.files.find(({ id }) => id === parameters.file) ?? lines.files.at(0);
-        return { lines, file, source: file ? await this.#source(file.id) : { lines: [], problem: "" } };
+        const source = file ? await this.#source(file.id) : { lines: [], problem: "" };
+        return {
+          lines,
+          file,
+          source,
+          neighbours: source.lines.length ? null : await app.source("neighbours", parameters),
+        };
       },
-      (answer) => (answer ? this.#show(answer.lines, answer.file, answer.source) : this.#showNothing()),
+      (answer) => (answer ? this.#show(answer) : this.#showNothing()),
     );
     app.store.subscribe((state) => {
       const { focus, search, file } = state;
@@ -75,24 +79,24 @@ export class LinesView {
   }
 
   #showNothing() {
-    for (const part of [this.#title, this.#place, this.#note]) fill(part);
+    for (const part of [this.#title, this.#place, this.#note, this.#neighbours]) fill(part);
+    this.#body.hidden = false;
     fill(this.#empty, emptyState("No function is selected", "Select one to see its source lines."));
     this.list.refresh(0);
   }
 
-  /**
-   * @param {Lines} lines
-   * @param {FileHits | undefined} file
-   * @param {SourceText} source
-   */
-  #show(lines, file, source) {
+  /** @param {{lines: Lines, file: FileHits | undefined, source: SourceText, neighbours: Neighbours | null}} answer */
+  #show({ lines, file, source, neighbours }) {
     const { name, module } = lines.function;
     const sums = `${percent(lines.total, lines.whole)} total · ${percent(lines.self, lines.whole)} self`;
     fill(this.#title, element("strong", { title: name }, name), span("muted", sums));
     fill(this.#place, this.#fileChoice(lines, file) ?? module);
-    fill(this.#note, source.problem || null);
-    const advice = lines.total ? lines.hint : "The function has no weight in this selection.";
-    fill(this.#empty, !file && emptyState("No source lines", advice));
+    const advice = lines.total ? `No source lines. ${lines.hint}` : "The function has no weight in this selection.";
+    fill(this.#note, file ? source.problem || null : advice);
+    this.#note.classList.toggle("warning", Boolean(file));
+    fill(this.#neighbours, ...(neighbours ? neighbourLists(this.#app, neighbours, lines.whole) : []));
+    fill(this.#empty);
+    this.#body.hidden = !file;
 
     const hits = file?.lines ?? [];
     const hottest = hits.reduce((most, line) => (line.total > most.total ? line : most), hits[0]);

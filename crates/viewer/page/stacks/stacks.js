@@ -1,4 +1,4 @@
-// The trees and the flame graph, under the tools that they share.
+// The trees, the flame graph and the time order, under the tools that they share.
 
 /** @import { App, Names, Tree } from "../core/types.js" */
 /** @import { State } from "../core/store.js" */
@@ -9,6 +9,7 @@ import { chip } from "../widgets/chip.js";
 import { searchField } from "../widgets/search.js";
 import { toast } from "../widgets/toast.js";
 import { FlameView } from "./flame.js";
+import { OrderView } from "./order.js";
 import { RESHAPED } from "./paths.js";
 import { TreeView } from "./tree.js";
 
@@ -16,6 +17,7 @@ export class StacksView {
   #app;
   #tree;
   #flame;
+  #order;
   #total = span("sum");
   #chips = div("chips");
 
@@ -25,6 +27,7 @@ export class StacksView {
     const { store } = app;
     this.#tree = new TreeView(app, (tree) => this.#showTotal(tree));
     this.#flame = new FlameView(app, (tree) => this.#showTotal(tree));
+    this.#order = new OrderView(app, (name) => fill(this.#total, element("strong", {}, name)));
     this.search = searchField(
       store,
       "Search functions",
@@ -44,16 +47,16 @@ export class StacksView {
     ];
     const tools = div("toolbar", this.search, hot, invert, zoomOut, fold, div("group", ...actions), this.#total);
     if (app.overview.is_fixed) for (const tool of [fold, ...actions.splice(0, 3)]) tool.remove();
-    this.root = div("stacks", tools, this.#chips, this.#tree.root, this.#flame.root);
+    this.root = div("stacks", tools, this.#chips, this.#tree.root, this.#flame.root, this.#order.root);
 
     const names = new Feed(
       (parameters) => app.source("names", parameters),
       (answer, isLatest) => isLatest && this.#showChips(answer),
     );
     store.subscribe((state) => {
-      const isFlame = state.tab === "flame";
-      this.#tree.root.hidden = hot.hidden = isFlame;
-      this.#flame.root.hidden = invert.hidden = zoomOut.hidden = !isFlame;
+      this.#tree.root.hidden = hot.hidden = state.tab !== "tree";
+      this.#flame.root.hidden = invert.hidden = zoomOut.hidden = state.tab !== "flame";
+      this.#order.root.hidden = state.tab !== "order";
       zoomOut.disabled = !state.zoom.length;
       fold.ariaPressed = String(state.fold);
       invert.ariaPressed = String(state.tree === "from-sample");
@@ -63,7 +66,7 @@ export class StacksView {
   }
 
   get #view() {
-    return this.#app.store.state.tab === "flame" ? this.#flame : this.#tree;
+    return { flame: this.#flame, order: this.#order }[this.#app.store.state.tab] ?? this.#tree;
   }
 
   get focusable() {
@@ -71,7 +74,7 @@ export class StacksView {
   }
 
   keys = {
-    e: () => this.#view.expandHotPath(),
+    e: () => this.#view instanceof OrderView || this.#view.expandHotPath(),
     f: () => this.#reshape((id) => ({ focus: [id] })),
     h: () => this.#reshape((id, { hide }) => ({ hide: [...hide, id], function: null })),
     m: () =>
@@ -96,7 +99,8 @@ export class StacksView {
   }
 
   async #copyStack() {
-    const { path, tree } = this.#app.store.state;
+    const { path, tree } =
+      this.#view instanceof OrderView ? { path: this.#view.path, tree: "from-root" } : this.#app.store.state;
     const frames = path.map((id) => this.#view.functions[id]);
     if (!frames.length || frames.some((frame) => !frame)) return;
     if (tree === "from-root" || tree === "callees") frames.reverse();

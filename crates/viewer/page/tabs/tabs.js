@@ -7,11 +7,12 @@ import { RESHAPED } from "../stacks/paths.js";
 
 /** @type {Tab[]} */
 const TABS = [
-  { tab: "tree", tree: "from-root", label: "From root", says: "calls, from the top" },
+  { tab: "tree", tree: "from-root", label: "From root", says: "top-down calls" },
   { tab: "tree", tree: "from-sample", label: "From sample", says: "what was running" },
-  { tab: "tree", tree: "callers", label: "Callers", says: "who calls each function" },
+  { tab: "tree", tree: "callers", label: "Callers", says: "who calls each one" },
   { tab: "tree", tree: "callees", label: "Callees", says: "what each one calls" },
   { tab: "flame", label: "Flame graph", says: "all at a glance" },
+  { tab: "order", label: "Time order", says: "one thread’s stacks" },
   { tab: "calls", label: "Calls", says: ".NET, in order" },
   { tab: "events", label: "Events", says: "one by one" },
   { tab: "tables", label: "Tables", says: "flat totals" },

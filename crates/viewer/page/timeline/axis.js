@@ -11,14 +11,17 @@ const GRAB_PIXELS = 5;
 export class Axis {
   #app;
   #area;
+  #keys;
 
   /**
    * @param {App} app
    * @param {HTMLElement} area The element whose width the view spans.
+   * @param {["viewFrom", "viewTo"] | ["from", "to"]} keys The part of the state that is in view.
    */
-  constructor(app, area) {
+  constructor(app, area, keys = ["viewFrom", "viewTo"]) {
     this.#app = app;
     this.#area = area;
+    this.#keys = keys;
   }
 
   get width() {
@@ -26,7 +29,7 @@ export class Axis {
   }
 
   get view() {
-    const { viewFrom, viewTo } = this.#app.store.state;
+    const [viewFrom, viewTo] = this.#keys.map((key) => this.#app.store.state[key]);
     const from = viewFrom ?? this.#app.overview.start_s;
     return { from, to: Math.max(viewTo ?? this.#app.overview.end_s, from + SHORTEST_VIEW_S) };
   }
@@ -65,7 +68,8 @@ export class Axis {
     const { start_s, end_s } = this.#app.overview;
     const viewFrom = Number(clamp(from, start_s, end_s - length).toFixed(9));
     const viewTo = Number((viewFrom + Math.max(length, SHORTEST_VIEW_S)).toFixed(9));
-    this.#app.store.amend(length >= end_s - start_s ? { viewFrom: null, viewTo: null } : { viewFrom, viewTo });
+    const ends = length >= end_s - start_s ? [null, null] : [viewFrom, viewTo];
+    this.#app.store.amend({ [this.#keys[0]]: ends[0], [this.#keys[1]]: ends[1] });
   }
 
   /**

@@ -18,8 +18,9 @@ export const STATES = { r: "running", q: "runnable", b: "blocked" };
  * @param {Axis} axis
  * @param {Track} track
  * @param {Timeline | null} data
+ * @param {Timeline | null} part Where the selected function was on the stack.
  */
-export function drawTrack(canvas, axis, track, data) {
+export function drawTrack(canvas, axis, track, data, part) {
   const context = freshContext(canvas, axis.width, TRACK_HEIGHT - 1);
   const series = data?.tracks[track.id];
   if (!data || !series) return;
@@ -28,6 +29,8 @@ export function drawTrack(canvas, axis, track, data) {
   const step = axis.xOf(data.start_s + data.bin_s) - left;
   if (track.kind === "events" || track.kind === "event") drawMarks(context, series, left, step);
   else drawArea(context, series, left, step, floor, track.kind === "counter" ? "counter" : "graph");
+  const values = part?.bin_s === data.bin_s && part.start_s === data.start_s && part.tracks[track.id]?.values;
+  if (values) drawArea(context, { values, full: series.full }, left, step, floor, "part");
   if (series.states) drawStates(context, series.states, axis.xOf(data.from_s), axis.xOf(data.to_s), floor + 1);
 }
 

@@ -20,6 +20,9 @@ export class Timeline {
   #tracks = [];
   /** @type {TimelineData | null} */
   #data = null;
+  /** @type {TimelineData | null} */
+  #part = null;
+  #partFeed;
   #cursor = 0;
   #window = [0, 0];
   #feed;
@@ -31,7 +34,8 @@ export class Timeline {
     const attributes = { role: "tree", "aria-label": "Tracks", "aria-multiselectable": true };
     this.list = new VirtualList(attributes, TRACK_HEIGHT, (index) => this.#makeRow(index));
     const legend = Object.values(STATES).map((state) => span(`key ${state}`, state));
-    const head = div("timeline-head", div("legend", ...(app.overview.has_waits ? legend : [])), this.#ruler);
+    const partKey = !app.overview.is_fixed && span("key part", "in the selected function");
+    const head = div("timeline-head", div("legend", ...(app.overview.has_waits ? legend : [partKey])), this.#ruler);
     this.root = element("section", { class: "timeline", "aria-label": "Timeline" }, head, this.list.root);
     this.root.append(this.#overlay);
     this.#feed = new Feed(
@@ -39,6 +43,13 @@ export class Timeline {
       (data) => {
         this.#data = data;
         this.#draw();
+      },
+    );
+    this.#partFeed = new Feed(
+      (parameters) => app.source("highlight", parameters),
+      (part) => {
+        this.#part = part;
+        this.list.refresh();
       },
     );
     this.#listen();
@@ -130,11 +141,13 @@ export class Timeline {
     if (!this.axis.width || !this.#tracks.length) return;
     const [first, last] = this.#window.map((index) => Math.floor(index / PAGE));
     const rows = this.#tracks.slice(Math.max(0, first - 1) * PAGE, (last + 2) * PAGE);
-    const { weight, tracks } = this.#app.store.state;
+    const { weight, tracks, function: selected } = this.#app.store.state;
     // Only the tracks of events and counters follow the chosen threads.
     const chosen = rows.some((track) => track.unit) ? tracks : [];
     const show = rows.map(({ id }) => id);
-    this.#feed.request({ ...this.axis.view, pixels: this.axis.width, show, weight, tracks: chosen });
+    const graphs = { ...this.axis.view, pixels: this.axis.width, show, weight };
+    this.#feed.request({ ...graphs, tracks: chosen });
+    if (selected !== null) this.#partFeed.request({ ...graphs, function: selected });
   }
 
   /** @param {number} index */
@@ -143,7 +156,7 @@ export class Timeline {
     const track = this.#tracks[index];
     const chosen = store.state.tracks.includes(track.id) || track.id === `e${store.state.eventKind}`;
     const canvas = element("canvas");
-    drawTrack(canvas, this.axis, track, this.#data);
+    drawTrack(canvas, this.axis, track, this.#data, this.#part);
     const row = element(
       "div",
       {
@@ -157,7 +170,7 @@ export class Timeline {
       },
       element(
         "div",
-        { class: "track-label", title: `${track.label} ${track.note}` },
+        { class: "track-label", title: `${track.label} ${track.note}\n${track.detail ?? ""}`.trim() },
         span("twisty"),
         span("name", track.label),
         span("note", track.note),
@@ -286,7 +299,9 @@ export class Timeline {
     const [track, data] = [this.#tracks[this.list.indexOf(event)], this.#data];
     if (!track || !data || this.axis.xAt(event) < 0) return null;
     const time = this.axis.timeAt(event);
-    const value = data.tracks[track.id]?.values[Math.floor((time - data.start_s) / data.bin_s)] ?? 0;
+    const [value = 0, part = 0] = [data, this.#part].map(
+      (graphs) => graphs?.tracks[track.id]?.values[Math.floor((time - graphs.start_s) / graphs.bin_s)],
+    );
     const amount = `${quantity(value, track.unit ?? weightOf(this.#app).unit)} in ${duration(data.bin_s * 1e9)}`;
     const state = STATES[this.#stateAt(track.id, time)];
     const slack = data.bin_s;
@@ -294,6 +309,7 @@ export class Timeline {
     return [
       element("strong", {}, track.label),
       div("", `${time} s · ${data.one_cpu && !track.unit ? `${percent(value, data.one_cpu)} of a CPU` : amount}`),
+      part > 0 && div("muted", `${percent(part, value)} of it in the selected function`),
       Boolean(state) &&
         div("muted", state === "running" || this.#app.overview.is_fixed ? state : `${state} · click to see why`),
       loss ? div("bad", `${count(loss.count)} events were lost here`) : null,

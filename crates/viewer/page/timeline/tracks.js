@@ -9,6 +9,7 @@ import { count } from "../core/format.js";
  * @property {"all" | "process" | "thread" | "events" | "event" | "counter"} kind
  * @property {string} label
  * @property {string} note
+ * @property {string} [detail]
  * @property {number} depth
  * @property {boolean} [open] Absent where there is nothing to fold.
  * @property {string} [parent]
@@ -65,9 +66,9 @@ export function listTracks(overview, toggled) {
  * @param {boolean} open
  * @returns {Track[]}
  */
-function processTracks({ id, pid, name, threads }, open) {
+function processTracks({ id, pid, name, command, threads }, open) {
   /** @type {Track} */
-  const own = { id: `p${id}`, kind: "process", label: name, note: `pid ${pid}`, depth: 0 };
+  const own = { id: `p${id}`, kind: "process", label: name, note: `pid ${pid}`, detail: command, depth: 0 };
   if (threads.length <= 1) return [{ ...own, thread: threads[0]?.id }];
   /** @type {Track[]} */
   const members = (open ? threads : []).map((thread) => ({
@@ -110,4 +111,18 @@ export function toggle(list, item) {
 /** @param {Overview} overview */
 export function hasIdle({ processes }) {
   return processes.some(({ pid }) => pid === 0);
+}
+
+/**
+ * The threads whose samples are counted, each named as the server names it.
+ * @param {Overview} overview
+ * @param {string[]} tracks
+ */
+export function chosenThreads({ processes }, tracks) {
+  const chosen = new Set(tracks);
+  return processes.flatMap(({ id, pid, name, threads }) => {
+    const isWhole = !chosen.size || chosen.has(`p${id}`) || (chosen.has("all") && pid !== 0);
+    const own = threads.filter((thread) => isWhole || chosen.has(`t${thread.id}`));
+    return own.map((thread) => ({ ...thread, name: `${thread.name || name} (${thread.tid})` }));
+  });
 }

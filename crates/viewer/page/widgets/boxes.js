@@ -30,11 +30,14 @@ export class Boxes {
     this.content.style.height = `${levels * LEVEL_HEIGHT}px`;
   }
 
-  /** @param {number} depth */
-  reveal(depth) {
+  /**
+   * @param {number} depth
+   * @param {number} [following] How many levels below it should be in view too, if they fit.
+   */
+  reveal(depth, following = 0) {
     const { root } = this;
     const top = depth * LEVEL_HEIGHT;
-    root.scrollTop = Math.max(Math.min(root.scrollTop, top), top + LEVEL_HEIGHT - root.clientHeight);
+    root.scrollTop = Math.min(top, Math.max(root.scrollTop, top + (1 + following) * LEVEL_HEIGHT - root.clientHeight));
   }
 
   /**

@@ -45,7 +45,7 @@ impl Api {
         }
         let answer = engine.answer(query);
         let ids: Vec<_> = answer.by_function().iter().map(|row| row.function).collect();
-        let functions: BTreeMap<_, _> = ids.iter().map(|&id| (id.0, self.function(id))).collect();
+        let functions = self.functions(ids.iter().copied(), |_| false);
         let lines: BTreeMap<_, _> = ids.iter().map(|&id| (id.0, self.lines_of(query, id))).collect();
         let carried =
             trace.strings.iter().filter(|(_, path)| trace.sources.iter().any(|source| source.path == **path));
@@ -79,7 +79,12 @@ impl Api {
         let weight = engine
             .weight_choice(query.selection.weight)
             .map(|choice| json!({ "id": choice.name, "label": choice.label, "unit": choice.unit }));
-        for (key, value) in [("weights", json!([weight])), ("gaps", json!(gaps)), ("is_fixed", json!(true))] {
+        for (key, value) in [
+            ("weights", json!([weight])),
+            ("gaps", json!(gaps)),
+            ("is_fixed", json!(true)),
+            ("has_order", json!(false)),
+        ] {
             overview[key] = value;
         }
         for key in ["event_kinds", "call_threads"] {

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod calls;
+mod order;
 mod overview;
 mod parameters;
 mod records;
@@ -62,6 +63,9 @@ impl Api {
                 reply(self.overview(&everything, &self.engine.thread_mask(&everything))?)
             }
             "timeline" => reply(self.graphs(parameters, parameters.selection(&self.engine)?, false)?),
+            "highlight" => self.highlight(parameters),
+            "order" => self.order(parameters),
+            "neighbours" => self.neighbours(parameters),
             "tree" => self.tree(parameters),
             "flame" => self.flame(parameters),
             "lines" => self.lines(parameters),

@@ -12,12 +12,15 @@ use super::Api;
 
 /// Losses nearer to each other than this part of the trace are marked as one.
 const LOSS_MARKS: u64 = 2000;
+const LONGEST_COMMAND: usize = 200;
 
 #[derive(Serialize)]
 struct ProcessTrack<'a> {
     id: u32,
     pid: u32,
     name: &'a str,
+    /// Its start, which tells apart the many processes of one program.
+    command: String,
     samples: u64,
     threads: Vec<ThreadTrack<'a>>,
 }
@@ -54,6 +57,7 @@ impl Api {
             "call_threads": self.call_threads()?,
             "has_baseline": self.baseline.is_some(),
             "is_fixed": false,
+            "has_order": self.has_order(),
             "has_lines": trace.frames.iter().any(|(frame, _)| trace.symbols.of(frame).iter().any(|at| at.line > 0)),
             "has_waits": !trace.waits.is_empty(),
             "has_files": !trace.file_io.is_empty(),
@@ -67,7 +71,8 @@ fn processes<'a>(engine: &'a Engine, chosen: &[bool]) -> Vec<ProcessTrack<'a>> {
     let mut processes: Vec<ProcessTrack> = (trace.processes.iter())
         .map(|(id, process)| {
             let name = if process.name.is_empty() { "Process" } else { &process.name };
-            ProcessTrack { id: id.0, pid: process.pid, name, samples: 0, threads: Vec::new() }
+            let command = process.command_line.chars().take(LONGEST_COMMAND).collect();
+            ProcessTrack { id: id.0, pid: process.pid, name, command, samples: 0, threads: Vec::new() }
         })
         .collect();
     for (id, thread) in

@@ -49,6 +49,10 @@ impl Parameters {
         Ok(indexes.into_iter().map(|index| FunctionId(index as u32)).collect())
     }
 
+    pub fn function(&self, engine: &Engine) -> Result<FunctionId, String> {
+        self.functions("function", engine)?.pop().ok_or_else(|| unfit("function"))
+    }
+
     pub fn selection(&self, engine: &Engine) -> Result<Selection, String> {
         let trace = engine.trace();
         let (mut processes, mut threads) =

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tracesift_query::{Answer, FunctionId, Limits, Open, Query, Row, Tree};
+use tracesift_query::{Answer, FunctionId, Limits, Neighbours, Open, Query, Row, Tree};
 use tracesift_trace::{Id, StringId};
 
 use super::parameters::{Parameters, unfit};
 use super::{Api, Reply, reply};
 
 const MOST_FLAME_ROWS: usize = 20_000;
+const MOST_NEIGHBOURS: usize = 12;
 
 #[derive(Serialize)]
 pub(super) struct FunctionInfo<'a> {
@@ -77,8 +78,7 @@ impl Api {
 
     fn rows(&self, query: &Query, answer: &Answer, rows: Vec<Row>, path: Vec<FunctionId>) -> Reply {
         let ids = rows.iter().map(|row| row.function).chain(path.iter().copied());
-        let functions =
-            ids.map(|id| (id, FunctionInfo { matched: answer.is_match(id), ..self.function(id) })).collect();
+        let functions = self.functions(ids, |id| answer.is_match(id));
         let baseline = self.counterpart(query).map(|(baseline, theirs)| {
             let intervals = baseline.interval_ns(&theirs).zip(self.engine.interval_ns(query));
             let scale = intervals.map_or(1.0, |(theirs, own)| theirs as f64 / own as f64);
@@ -92,7 +92,15 @@ impl Api {
         reply(Rows { total: answer.total(), whole: answer.whole(), functions, rows, path, baseline })
     }
 
-    pub(super) fn function(&self, id: FunctionId) -> FunctionInfo<'_> {
+    pub(super) fn functions(
+        &self,
+        ids: impl Iterator<Item = FunctionId>,
+        is_match: impl Fn(FunctionId) -> bool,
+    ) -> BTreeMap<FunctionId, FunctionInfo<'_>> {
+        ids.map(|id| (id, FunctionInfo { matched: is_match(id), ..self.function(id) })).collect()
+    }
+
+    fn function(&self, id: FunctionId) -> FunctionInfo<'_> {
         let functions = self.engine.functions();
         FunctionInfo {
             name: functions.name(id),
@@ -105,17 +113,24 @@ impl Api {
 
     pub(super) fn names(&self, parameters: &Parameters) -> Reply {
         let shape = parameters.query(&self.engine)?.shape;
-        let functions: BTreeMap<_, _> =
-            shape.focus.iter().chain(&shape.hidden_functions).map(|&id| (id.0, self.function(id))).collect();
+        let functions = self.functions(shape.focus.into_iter().chain(shape.hidden_functions), |_| false);
         let modules: BTreeMap<_, _> =
             shape.hidden_modules.iter().map(|&id| (id.0, self.engine.functions().module_name(id))).collect();
         reply(json!({ "functions": functions, "modules": modules }))
     }
 
     pub(super) fn lines(&self, parameters: &Parameters) -> Reply {
-        let engine = &self.engine;
-        let function = parameters.functions("function", engine)?.pop().ok_or_else(|| unfit("function"))?;
-        reply(self.lines_of(&parameters.query(engine)?, function))
+        reply(self.lines_of(&parameters.query(&self.engine)?, parameters.function(&self.engine)?))
+    }
+
+    pub(super) fn neighbours(&self, parameters: &Parameters) -> Reply {
+        let function = parameters.function(&self.engine)?;
+        let Neighbours { mut callers, mut callees } =
+            self.engine.neighbours(&parameters.query(&self.engine)?, function);
+        callers.truncate(MOST_NEIGHBOURS);
+        callees.truncate(MOST_NEIGHBOURS);
+        let functions = self.functions(callers.iter().chain(&callees).map(|&(id, _)| id), |_| false);
+        reply(json!({ "callers": callers, "callees": callees, "functions": functions }))
     }
 
     pub(super) fn lines_of(&self, query: &Query, function: FunctionId) -> Value {

@@ -1,15 +1,16 @@
 //! The graphs of the tracks in view.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use tracesift_query::units::seconds;
-use tracesift_query::{Bins, Engine, Selection, ThreadState, Unit, Weight};
+use tracesift_query::{Bins, Engine, FunctionId, Query, Selection, Shape, ThreadState, Unit, Weight};
 use tracesift_trace::{Id, MetricId, ThreadId};
 
-use super::Api;
 use super::parameters::{Parameters, track_id, unfit};
+use super::{Api, Reply, reply};
 
 const MOST_PIXELS: usize = 8192;
 const MOST_TRACKS: usize = 512;
@@ -53,7 +54,11 @@ struct Graphs<'a> {
     engine: &'a Engine,
     /// Of the chosen threads, at all times.
     selection: Selection,
+    view_ns: Range<u64>,
+    pixels: usize,
     bins: Bins,
+    /// What one busy CPU puts in a bin, where samples are counted.
+    one_cpu: Option<u64>,
     shown: Vec<&'a str>,
     tracks: BTreeMap<String, Series>,
 }
@@ -63,41 +68,60 @@ impl Api {
     pub(super) fn graphs(
         &self,
         parameters: &Parameters,
-        mut selection: Selection,
+        selection: Selection,
         only_selected: bool,
     ) -> Result<Value, String> {
-        let engine = &self.engine;
-        let view = Selection::range(parameters.get("from")?, parameters.get("to")?);
-        selection.time_ns = 0..u64::MAX;
-        let pixels = parameters.need::<usize>("pixels")?.clamp(PIXELS_A_BIN, MOST_PIXELS);
-        let shown: Vec<&str> = parameters.text("show").split(',').take(MOST_TRACKS).collect();
-        let interval_ns = engine.trace().info.sample_interval_ns;
-        let tick_ns = if selection.weight == Weight::Metric(MetricId::CPU) { interval_ns } else { 0 };
-        let ticks = (view.end.saturating_sub(view.start) / FEWEST_BINS).checked_div(tick_ns).unwrap_or(0);
-        let bins =
-            Bins::covering(&view, pixels / PIXELS_A_BIN, tick_ns.saturating_mul(ticks.clamp(1, TICKS_A_BIN)));
-        let one_cpu = bins.width_ns.checked_div(tick_ns);
-        let one_thread =
-            if engine.unit(selection.weight) == Unit::Nanoseconds { Some(bins.width_ns) } else { one_cpu };
-
-        let mut graphs = Graphs { engine, selection, bins, shown, tracks: BTreeMap::new() };
-        let lone_threads = graphs.add_threads(one_thread, only_selected)?;
-        let state_bins = Bins::covering(&view, pixels, 1);
-        graphs.add_states(&lone_threads, state_bins);
+        let mut graphs = Graphs::new(&self.engine, parameters, selection)?;
+        let lone_threads = graphs.add_threads(only_selected, Vec::new())?;
+        graphs.add_states(&lone_threads);
         graphs.add_events()?;
         graphs.add_counters();
-        Ok(json!({
-            "from_s": seconds(state_bins.start_ns),
-            "to_s": seconds(state_bins.range(state_bins.count).start),
-            "start_s": seconds(bins.start_ns),
-            "bin_s": seconds(bins.width_ns),
-            "one_cpu": one_cpu,
-            "tracks": graphs.tracks,
-        }))
+        Ok(graphs.into_json())
+    }
+
+    /// The part of each process's and thread's graph in which a function was on the stack.
+    pub(super) fn highlight(&self, parameters: &Parameters) -> Reply {
+        let mut graphs = Graphs::new(&self.engine, parameters, parameters.selection(&self.engine)?)?;
+        graphs.add_threads(false, vec![parameters.function(&self.engine)?])?;
+        reply(graphs.into_json())
     }
 }
 
-impl Graphs<'_> {
+impl<'a> Graphs<'a> {
+    fn new(engine: &'a Engine, parameters: &'a Parameters, mut selection: Selection) -> Result<Self, String> {
+        let view_ns = Selection::range(parameters.get("from")?, parameters.get("to")?);
+        selection.time_ns = 0..u64::MAX;
+        let pixels = parameters.need::<usize>("pixels")?.clamp(PIXELS_A_BIN, MOST_PIXELS);
+        let shown = parameters.text("show").split(',').take(MOST_TRACKS).collect();
+        let interval_ns = engine.trace().info.sample_interval_ns;
+        let tick_ns = if selection.weight == Weight::Metric(MetricId::CPU) { interval_ns } else { 0 };
+        let ticks =
+            (view_ns.end.saturating_sub(view_ns.start) / FEWEST_BINS).checked_div(tick_ns).unwrap_or(0);
+        let bins = Bins::covering(
+            &view_ns,
+            pixels / PIXELS_A_BIN,
+            tick_ns.saturating_mul(ticks.clamp(1, TICKS_A_BIN)),
+        );
+        let one_cpu = bins.width_ns.checked_div(tick_ns);
+        Ok(Self { engine, selection, view_ns, pixels, bins, one_cpu, shown, tracks: BTreeMap::new() })
+    }
+
+    fn state_bins(&self) -> Bins {
+        Bins::covering(&self.view_ns, self.pixels, 1)
+    }
+
+    fn into_json(self) -> Value {
+        let states = self.state_bins();
+        json!({
+            "from_s": seconds(states.start_ns),
+            "to_s": seconds(states.range(states.count).start),
+            "start_s": seconds(self.bins.start_ns),
+            "bin_s": seconds(self.bins.width_ns),
+            "one_cpu": self.one_cpu,
+            "tracks": self.tracks,
+        })
+    }
+
     /// The numbers of the shown tracks that have this letter.
     fn shown(&self, letter: &str, count: usize) -> Result<Vec<usize>, String> {
         let numbers = self.shown.iter().filter_map(|track| track_id(track)).filter(|&(own, _)| own == letter);
@@ -108,9 +132,11 @@ impl Graphs<'_> {
     /// Returns the tracks that show one thread.
     fn add_threads(
         &mut self,
-        one_thread: Option<u64>,
         only_selected: bool,
+        focus: Vec<FunctionId>,
     ) -> Result<Vec<(String, ThreadId)>, String> {
+        let is_time = self.engine.unit(self.selection.weight) == Unit::Nanoseconds;
+        let one_thread = if is_time { Some(self.bins.width_ns) } else { self.one_cpu };
         let (trace, is_active) = (self.engine.trace(), &self.engine.census().is_active);
         let (processes, threads) =
             (self.shown("p", trace.processes.len())?, self.shown("t", trace.threads.len())?);
@@ -127,7 +153,8 @@ impl Graphs<'_> {
             threads: self.selection.threads.clone().filter(|_| only_selected),
             ..self.selection.clone()
         };
-        let groups = self.engine.histograms(&everyone, self.bins, &group_of_thread, idle + 1);
+        let query = Query { shape: Shape { focus, ..Shape::default() }, ..everyone.into() };
+        let groups = self.engine.histograms(&query, self.bins, &group_of_thread, idle + 1);
 
         let thread_full = one_thread
             .unwrap_or_else(|| groups[..threads.len()].iter().map(|values| peak(values)).max().unwrap_or(0));
@@ -157,7 +184,7 @@ impl Graphs<'_> {
         Ok(lone_threads)
     }
 
-    fn add_states(&mut self, lone_threads: &[(String, ThreadId)], bins: Bins) {
+    fn add_states(&mut self, lone_threads: &[(String, ThreadId)]) {
         if self.engine.trace().waits.is_empty() {
             return;
         }
@@ -168,7 +195,7 @@ impl Graphs<'_> {
             ThreadState::Blocked => 'b',
         };
         let threads: Vec<ThreadId> = lone_threads.iter().map(|&(_, thread)| thread).collect();
-        for ((track, _), states) in lone_threads.iter().zip(self.engine.states(&threads, bins)) {
+        for ((track, _), states) in lone_threads.iter().zip(self.engine.states(&threads, self.state_bins())) {
             self.tracks
                 .entry(track.clone())
                 .and_modify(|series| series.states = Some(states.into_iter().map(letter).collect()));
@@ -194,7 +221,7 @@ impl Graphs<'_> {
         let together = vec![0; self.engine.trace().threads.len()];
         let histogram = |&metric: &MetricId| {
             let selection = Selection { weight: Weight::Metric(metric), ..self.selection.clone() };
-            self.engine.histograms(&selection, self.bins, &together, 1).remove(0)
+            self.engine.histograms(&selection.into(), self.bins, &together, 1).remove(0)
         };
         let counters: Vec<Vec<u64>> = census.counters.iter().map(histogram).collect();
         self.tracks.extend(

@@ -6,7 +6,8 @@ use std::path::Path;
 use tracesift_query::{Engine, Grouping, Query, Selection, Sources};
 
 use super::sheet::{self, share};
-use crate::read::{input, notes};
+use crate::read::input::{Events, Input};
+use crate::read::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Cell, Column, Output, Table, style};
 
@@ -15,9 +16,9 @@ const LINES: usize = 5;
 
 /// Prints the hottest functions and lines of a file, and its serious gaps, on standard error.
 pub fn print_hottest(path: &Path) -> anyhow::Result<()> {
-    let engine = input::open(path, &SymbolOptions::default(), input::Events::Skip)?;
+    let engine = Input::open(&[path.to_owned()], &SymbolOptions::default(), Events::Skip)?.engine;
     let selection = Selection { weight: engine.census().weights[0].weight, ..Selection::default() };
-    let query = Query { selection, ..Query::default() };
+    let query = Query::from(selection);
     let mut output = Output::stderr();
     if super::write_heading(&mut output, &engine, &query)? {
         write_functions(&mut output, &engine, &query, FUNCTIONS)?;

@@ -15,7 +15,8 @@ use tracesift_query::{Engine, Grouping, Limits, Query, SourceMap, Sources, Tree,
 use tracesift_trace::MetricId;
 
 use super::filters::{Filters, StackOptions, in_file};
-use super::{input, notes};
+use super::input::Input;
+use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Output, style};
 
@@ -25,7 +26,8 @@ Examples:
   tracesift report app.sift --tree callers --focus malloc
   tracesift report app.sift --lines parse_header
   tracesift report app.sift --weight wait --by thread --from 2 --to 3.5
-  tracesift report customer.etl --process app.exe --symbols build --json";
+  tracesift report customer.etl --process app.exe --symbols build --json
+  tracesift report monday.sift tuesday.sift --by module";
 
 const HOTTEST_FUNCTIONS: usize = 10;
 const TABLE_ROWS: usize = 40;
@@ -45,8 +47,9 @@ enum By {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace of any supported kind
-    file: PathBuf,
+    /// A trace of any supported kind; several are read as one
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Show one tree of calls
     #[arg(long, group = "view", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(Tree::NAMES).try_map(|name| name.parse::<Tree>()))]
@@ -87,24 +90,24 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let engine = input::open(&self.file, &self.symbols, self.stacks.events())?;
-        let mut query = self.stacks.query(&self.filters, &engine, &self.file)?;
+        let input = Input::open(&self.files, &self.symbols, self.stacks.events())?;
+        let (engine, mut query) = (&input.engine, self.stacks.query(&self.filters, &input)?);
         query.tree = self.tree.unwrap_or_default();
         let mut output = Output::stdout();
         if let Some(name) = &self.lines {
-            let functions = in_file(engine.functions().find(name), &self.file)?;
+            let functions = in_file(engine.functions().find(name), &input.name)?;
             let sources = Sources::anywhere(self.source_map.clone());
-            return lines::print(&engine, &query, &functions, (!self.json).then_some(&sources));
+            return lines::print(engine, &query, &functions, (!self.json).then_some(&sources));
         } else if let Some(by) = self.by {
-            self.write_table(&mut output, &engine, &query, by)?;
+            self.write_table(&mut output, &input, &query, by)?;
         } else if self.json {
-            tree::write_json(&mut output, &engine, &query, self.limits(query.tree))?;
-        } else if write_heading(&mut output, &engine, &query)? {
+            tree::write_json(&mut output, engine, &query, self.limits(query.tree))?;
+        } else if write_heading(&mut output, engine, &query)? {
             if self.tree.is_none() {
-                hottest::write_functions(&mut output, &engine, &query, HOTTEST_FUNCTIONS)?;
+                hottest::write_functions(&mut output, engine, &query, HOTTEST_FUNCTIONS)?;
                 writeln!(output)?;
             }
-            tree::write_text(&mut output, &engine, &query, self.limits(query.tree))?;
+            tree::write_text(&mut output, engine, &query, self.limits(query.tree))?;
             if self.tree.is_none() && !engine.census().counters.is_empty() {
                 writeln!(output)?;
                 sheet::write_text(&mut output, &engine.sheet(&query, Grouping::Process), HOTTEST_FUNCTIONS)?;
@@ -135,7 +138,8 @@ impl Options {
         }
     }
 
-    fn write_table(&self, output: &mut Output, engine: &Engine, query: &Query, by: By) -> anyhow::Result<()> {
+    fn write_table(&self, output: &mut Output, input: &Input, query: &Query, by: By) -> anyhow::Result<()> {
+        let engine = &input.engine;
         let grouping = match by {
             By::Function => Grouping::Function,
             By::Module => Grouping::Module,
@@ -143,7 +147,7 @@ impl Options {
             By::Thread => Grouping::Thread,
             By::Time => Grouping::Time(self.rows_or(TIME_ROWS).min(MOST_JSON_ROWS)),
             By::File if engine.trace().file_io.is_empty() && !self.json => {
-                bail!("{} has no file I/O; record it with --profile FileIO", self.file.display())
+                bail!("{} has no file I/O; record it with --profile FileIO", input.name.display())
             }
             By::File => Grouping::File,
         };

@@ -52,7 +52,7 @@ pub fn write_json(output: &mut Output, engine: &Engine, query: &Query, limits: L
 
 pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: Limits) -> io::Result<()> {
     let (answer, functions) = (engine.answer(query), engine.functions());
-    let rows = answer.rows(&[], limits);
+    let (rows, repeats) = without_repeats(answer.rows(&[], limits), query.tree);
     let title = match query.tree {
         Tree::FromRoot => "Calls, from the root",
         Tree::FromSample => "Sampled function, then its callers",
@@ -62,8 +62,10 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
     let numbers = ["Total", "%", "Self", "%"].map(Column::number);
     let mut table = Table::new(numbers.into_iter().chain([title, "Module"].map(Column::text)));
     let unit = engine.unit(query.selection.weight);
-    for (row, guide) in rows.iter().zip(guides(&rows)) {
-        let name = format!("{}{}", functions.name(row.function), if row.inlined { " (inlined)" } else { "" });
+    for ((row, guide), repeats) in rows.iter().zip(guides(&rows)).zip(repeats) {
+        let times = if repeats > 1 { format!(" ×{}", units::count(repeats)) } else { String::new() };
+        let name =
+            format!("{}{}{times}", functions.name(row.function), if row.inlined { " (inlined)" } else { "" });
         let style = match () {
             () if answer.is_match(row.function) => style::HEADING.underline(),
             () if functions.is_kernel(row.function) => style::ACCENT,
@@ -102,6 +104,36 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
         )?;
     }
     Ok(())
+}
+
+/// Makes one row of each run of recursive calls in which the weight neither ends nor branches off, and
+/// gives the number of calls in each row.
+fn without_repeats(rows: Vec<Row>, tree: Tree) -> (Vec<Row>, Vec<u64>) {
+    let (mut kept, mut repeats) = (Vec::<Row>::new(), Vec::new());
+    // In the other trees a stack enters at each call, so a row can have siblings that weigh as much.
+    let enters_once = matches!(tree, Tree::FromRoot | Tree::FromSample);
+    // For each level of the rows as they came, the level of its children here.
+    let mut levels = vec![0];
+    for (index, row) in rows.iter().enumerate() {
+        levels.truncate(row.depth as usize + 1);
+        let depth = levels[row.depth as usize];
+        let repeats_caller = index.checked_sub(1).map(|above| &rows[above]).is_some_and(|caller| {
+            (caller.depth + 1, caller.function, caller.total, caller.own)
+                == (row.depth, row.function, row.total, 0)
+        }) && enters_once;
+        match kept.last_mut().zip(repeats.last_mut()).filter(|_| repeats_caller) {
+            Some((run, count)) => {
+                (*run, *count) = (Row { depth: run.depth, more: run.more, ..*row }, *count + 1);
+                levels.push(depth);
+            }
+            None => {
+                kept.push(Row { depth, ..*row });
+                repeats.push(1);
+                levels.push(depth + 1);
+            }
+        }
+    }
+    (kept, repeats)
 }
 
 fn is_flat(rows: &[Row]) -> bool {
