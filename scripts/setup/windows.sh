@@ -15,7 +15,7 @@ prefix=$(realpath -m "$tools/windows")
 [[ $prefix =~ ^[[:alnum:]/._+-]+$ ]] || die "set TRACESIFT_TOOLS to a path of only letters, digits and /._+-"
 target=x86_64-pc-windows-msvc
 gcc=x86_64-w64-mingw32-gcc-win32
-apt_install wine wine64 gcc-mingw-w64-x86-64-win32 clang lld 7zip
+apt_install wine wine64 gcc-mingw-w64-x86-64-win32 clang lld llvm p7zip-full
 
 # The standard library must come from the very release that rustc is.
 version=$(rustc -V | cut -d' ' -f2)
