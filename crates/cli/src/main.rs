@@ -2,6 +2,7 @@
 
 mod catalog;
 mod dotnet;
+mod manual;
 mod read;
 mod record;
 mod symbolize;
@@ -9,12 +10,14 @@ mod terminal;
 
 use std::io::ErrorKind;
 
+use self::terminal::{Output, style};
+
 /// The process's exit status. Wider than a byte, because Windows' is.
 type Status = i32;
 
 /// Records only the processes you care about into one small file, and shows where their time went.
 #[derive(clap::Parser)]
-#[command(name = "tracesift", version)]
+#[command(name = "tracesift", version, after_help = EXAMPLES)]
 enum Command {
     #[command(flatten)]
     Record(record::Command),
@@ -26,7 +29,17 @@ enum Command {
     Catalog(catalog::Command),
     #[command(flatten)]
     Dotnet(dotnet::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  tracesift demo
+  tracesift run python3 slow.py
+  tracesift profile -t nginx --duration 30 -o nginx.sift
+  tracesift view nginx.sift
+  tracesift report --help";
 
 fn main() {
     std::process::exit(run(record::arguments::parse()));
@@ -39,12 +52,15 @@ fn run(command: Command) -> Status {
         Command::Symbolize(command) => command.run(),
         Command::Catalog(command) => command.run(),
         Command::Dotnet(command) => command.run(),
+        Command::Manual(command) => command.run(<Command as clap::CommandFactory>::command()),
     };
     outcome.unwrap_or_else(|error| {
         if reader_went_away(&error) {
             return 0;
         }
-        eprintln!("tracesift: {error:#}");
+        // The message may quote a trace, and standard error may be closed.
+        let mut output = Output::stderr();
+        let _ = format!("tracesift: {error:#}").lines().try_for_each(|line| output.line(style::PLAIN, line));
         1
     })
 }
