@@ -105,6 +105,7 @@ impl Source {
         attributes.sample_type |= u64::from(sys::PERF_SAMPLE_CALLCHAIN | sys::PERF_SAMPLE_REGS_USER);
         attributes.sample_regs_user = USER_REGISTERS;
         attributes.set_exclude_callchain_user(self.deep.into());
+        attributes.set_exclude_callchain_kernel((!abilities.kernel).into());
         if !self.deep {
             attributes.sample_type |= u64::from(sys::PERF_SAMPLE_STACK_USER);
             attributes.sample_stack_user = abilities.copy_bytes;
