@@ -3,4 +3,4 @@
 # shellcheck source=scripts/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
-apt_install gcc libc6-dev llvm p7zip-full
+apt_install binutils bsdutils gcc libc6-dev llvm p7zip-full util-linux

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tracesift_perf::{Recorder, Scope};
+use tracesift_plan::{Plan, Source as Named, known};
 use tracesift_trace::{Builder, ModuleId};
 
 use super::wait::Waitable;
@@ -15,6 +16,7 @@ pub struct Source(Recorder);
 
 impl Source {
     pub fn new(request: &Request, _format: Format, _file: &File, builder: &mut Builder) -> Result<Self> {
+        refuse_windows_providers(&request.plan)?;
         let scope = match (request.is_whole_machine(), request.children) {
             (true, _) => Scope::Machine,
             (false, true) => Scope::Descendants,
@@ -63,4 +65,21 @@ impl Source {
     pub fn binaries(&self) -> HashMap<ModuleId, File> {
         self.0.binaries().filter_map(|(module, file)| Some((module, file.try_clone().ok()?))).collect()
     }
+}
+
+/// Only a .NET runtime serves ETW providers here, and it knows them by name. A profile may ask for more.
+fn refuse_windows_providers(plan: &Plan) -> Result<()> {
+    for provider in plan.on_linux().etw.iter().filter(|provider| provider.strict) {
+        let name = match &provider.source {
+            Named::Hashed(name) | Named::Registered(name) => Some(name.as_str()),
+            source => source.guid().and_then(known::name_of),
+        };
+        let is_served = |name: String| !name.starts_with("microsoft-windows-") || name.contains("dotnet");
+        ensure!(
+            name.map(str::to_lowercase).is_some_and(is_served),
+            "{} is an ETW provider, which only Windows has; `tracesift providers` lists what Linux has",
+            provider.source
+        );
+    }
+    Ok(())
 }

@@ -79,6 +79,8 @@ pub struct Recording {
     signals: Signals,
     started: Instant,
     next_flush: Instant,
+    /// The duration that the file states.
+    flushed_until_ns: u64,
     progress: Progress,
     failure: Option<anyhow::Error>,
     /// After a failed write nothing more may go into the file.
@@ -145,6 +147,7 @@ impl Recording {
             signals,
             started,
             next_flush,
+            flushed_until_ns: 0,
             progress,
             failure,
             is_writable: true,
@@ -214,7 +217,7 @@ impl Recording {
         }
         if now >= self.next_flush {
             let before = self.progress.bytes;
-            self.flush()?;
+            self.flush_if_new()?;
             let limit = self.request.max_bytes;
             self.next_flush = now + if limit.is_some() { LIMITED_FLUSH_INTERVAL } else { FLUSH_INTERVAL };
             // What is still to come: the records until the stop, and the names.
@@ -238,8 +241,21 @@ impl Recording {
         }
     }
 
+    /// The passing of time alone must not make the file grow.
+    fn flush_if_new(&mut self) -> Result<()> {
+        let trace = &mut self.builder.trace;
+        let now_ns = trace.info.duration_ns;
+        if trace.samples.is_empty() && trace.waits.is_empty() && trace.events.rows.is_empty() {
+            trace.info.duration_ns = self.flushed_until_ns;
+        }
+        let flushed = self.flush();
+        self.builder.trace.info.duration_ns = now_ns;
+        flushed
+    }
+
     fn flush(&mut self) -> Result<()> {
         let flushed = self.store.flush(&mut self.builder);
+        self.flushed_until_ns = self.builder.trace.info.duration_ns;
         self.is_writable = flushed.is_ok();
         let duration_s = self.started.elapsed().as_secs_f64();
         self.progress = Progress::new(&self.builder.trace, duration_s, self.store.held());
