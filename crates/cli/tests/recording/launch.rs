@@ -114,7 +114,12 @@ fn children_are_recorded_and_awaited_only_when_asked_for() {
 fn after_its_duration_run_finishes_the_file_and_waits_for_the_program() {
     let sandbox = Sandbox::new();
     let script = "until [ -e go ]; do sleep 0.05; done; exit 7";
-    let mut run = Running::start(sandbox.tracesift("run --duration 0.2 -o a.sift sh -c").arg(script).stderr(std::process::Stdio::null()));
+    let mut run = Running::start(
+        sandbox
+            .tracesift("run --duration 0.2 -o a.sift sh -c")
+            .arg(script)
+            .stderr(std::process::Stdio::null()),
+    );
     let is_finished =
         || Some(tracesift_trace::sift::read(fs::File::open(sandbox.path("a.sift")).ok()?).ok()?.complete);
     eventually("a finished file", || is_finished() == Some(true));

@@ -35,8 +35,8 @@ pub struct Tracker {
     /// A thread that starts during an attach can both inherit an event and get its own. Only one
     /// of them may count. By thread, and `None` until there is an attach.
     pub chosen_roots: Option<FxHashMap<u32, Roots>>,
-    /// For each ring, the stack of the thread that is about to leave that CPU.
-    leaving: Vec<Option<(ThreadId, StackId)>>,
+    /// For each ring, the stack of the thread that is about to leave that CPU, and its generation.
+    leaving: Vec<Option<((ThreadId, u64), StackId)>>,
     /// A wake-up can come before its thread has left the CPU, so each is held until the thread is back.
     wakings: FxHashMap<ThreadId, (u64, Waker)>,
     /// The last value of each gathered counter, by thread and id. That of a whole CPU has thread zero.
@@ -110,7 +110,8 @@ impl Tracker {
             // The idle task does not wait.
             (Record::SwitchedOut { .. } | Record::SwitchedIn, _) if pid == 0 => {}
             (&Record::SwitchedOut { preempted }, Some(thread)) => {
-                let stack = self.leaving[entry.ring].take().filter(|(leaving, _)| *leaving == thread);
+                let key = (thread, builder.stack_generation());
+                let stack = self.leaving[entry.ring].take().filter(|(leaving, _)| *leaving == key);
                 builder.switched_out(time_ns, thread, preempted, stack.map_or(StackId::EMPTY, |(_, stack)| stack));
             }
             (Record::SwitchedIn, Some(thread)) => {
@@ -135,7 +136,9 @@ impl Tracker {
         let event = |kind| Event::new(row.time_ns, row.thread, row.cpu, kind, row.stack);
         match role {
             &Role::Samples { metric, weight } => builder.trace.add_weighted(Row { metric, ..row }, weight),
-            Role::WaitStacks => self.leaving[ring] = Some((row.thread, row.stack)),
+            Role::WaitStacks => {
+                self.leaving[ring] = Some(((row.thread, builder.stack_generation()), row.stack))
+            }
             &Role::SoftwareEvent(kind) => {
                 let fields = builder.trace.event_types[kind].fields.len();
                 builder.trace.events.push(event(kind), [Value::Hex(sample.address)].into_iter().take(fields));
