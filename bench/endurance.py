@@ -103,6 +103,7 @@ def scale() -> None:
         with running(maze, threads) as pid:
             # A crowd of busy threads would starve the commands that are timed.
             for task in Path(f"/proc/{pid}/task").iterdir():
+                os.sched_setaffinity(int(task.name), {0})
                 os.sched_setscheduler(int(task.name), os.SCHED_IDLE, os.sched_param(0))
             start_s = tracesift("start", "-t", str(pid))
             time.sleep(2)
@@ -162,7 +163,8 @@ def loop() -> None:
                     peak_disk_mb = max(peak_disk_mb, sum(file.stat().st_size for file in files) / 1e6)
             held = status("loop")
             print(
-                f"{minute:4.1f} min: heap {megabytes(recorder, 'RssAnon'):.1f} MB, resident {megabytes(recorder, 'VmRSS'):.1f} MB,",
+                f"{minute:4.1f} min: heap {megabytes(recorder, 'RssAnon'):.1f} MB,",
+                f"resident {megabytes(recorder, 'VmRSS'):.1f} MB,",
                 f"window {held['bytes'] / 1e6:.1f} MB, {held['samples']} samples from {held['kept_from_s']:.0f} s",
                 flush=True,
             )

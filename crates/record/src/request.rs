@@ -1,7 +1,7 @@
 //! What a user asks to have recorded.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -84,6 +84,10 @@ impl FromStr for Target {
                 .filter(|&pid| pid != 0)
                 .map(Self::Pid)
                 .ok_or("no process can have this id"),
+            // The kernel's threads have slashes in their names, so it takes a real file to tell a path.
+            path if path.contains(std::path::is_separator) && Path::new(path).is_file() => {
+                Err("give the program's file name, without its folder")
+            }
             name => Ok(Self::Name(name.to_owned())),
         }
     }

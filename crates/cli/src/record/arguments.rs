@@ -21,10 +21,8 @@ pub fn parse<T: clap::Parser>() -> T {
     let usage_status =
         |arguments: &[OsString]| status::of_bad_usage(arguments.get(1).map(OsString::as_os_str));
     let status = usage_status(&arguments);
-    let arguments = expand_response_files::<T>(arguments).unwrap_or_else(|error| {
-        eprintln!("tracesift: {error:#}");
-        std::process::exit(status)
-    });
+    let arguments = expand_response_files::<T>(arguments)
+        .unwrap_or_else(|error| std::process::exit(status::fail(&error, status)));
     T::try_parse_from(&arguments).unwrap_or_else(|error| {
         let _ = error.print();
         std::process::exit(if error.use_stderr() { usage_status(&arguments) } else { 0 })

@@ -177,6 +177,7 @@ fn given(output: &OutputOptions, recording: &Background) -> Result<Destination> 
 fn report(Saved { path, status }: &Saved) -> Status {
     match status.state {
         State::Crashed => warn("the recorder had died; the trace holds what it wrote until then"),
+        State::Ended(stop) if stop.is_signal() => say("It had ended: its recorder got a signal."),
         State::Ended(stop) => {
             messages::stop_reason(stop).iter().for_each(|why| say(format_args!("It had ended: {why}.")))
         }
@@ -239,7 +240,7 @@ impl ShowStatus {
             )?;
         } else if rows.is_empty() {
             let absence = self.choice.absence();
-            println!("N{}.", &absence[1..]);
+            writeln!(Output::stdout(), "N{}.", &absence[1..])?;
         } else {
             print_table(&rows, self.verbose)?;
         }

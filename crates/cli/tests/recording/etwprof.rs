@@ -15,6 +15,7 @@ fn senseless_command_lines_are_refused_with_the_reason() {
         ("-t=1 -o=a.sift --outdir=.", "cannot be used with"),
         ("-t=1 -o=a.sift -- true", "not both"),
         ("-t= -o=a.sift", "give a process id"),
+        ("-t=/bin/sh -o=a.sift", "without its folder"),
         ("-t=0 -o=a.sift", "no process can have this id"),
         ("-t=1 -o=", "a value is required"),
         ("-t=1 -o=a.txt", "must end in .sift or .etl"),
@@ -141,4 +142,8 @@ fn each_target_gets_a_minidump_that_llvm_reads() {
         })
     };
     assert!(dump_sizes("--mflags=0x2")[0] > dump_sizes("")[0] + 100_000);
+    let changes = libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED;
+    // SAFETY: the pointer is to a live integer.
+    let changed = unsafe { libc::waitpid(targets[0].pid().cast_signed(), &mut 0, changes) };
+    assert_eq!(changed, 0, "a shell must not see its job stop");
 }
