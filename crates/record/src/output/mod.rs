@@ -1,12 +1,16 @@
 //! Creating a result file so that a failure harms nothing.
 
-use std::ffi::{OsStr, OsString};
+mod names;
+
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
+pub use self::names::{etwprof_stem, short_stem};
+use self::names::{first_free, short_name};
 use crate::os::user;
 
 /// A file that only its user can read. Dropped before [`Output::keep`], it leaves no mark.
@@ -49,19 +53,6 @@ impl Location {
             Ok((user::create_private_file(&path)?, path))
         };
         first_free(stem, extension, create)
-    }
-}
-
-/// Tries `stem.extension`, then `stem-2.extension` and so on.
-fn first_free<T>(stem: &OsStr, extension: &str, create: impl Fn(OsString) -> io::Result<T>) -> io::Result<T> {
-    let mut attempt = 1;
-    loop {
-        let mut name = stem.to_owned();
-        name.push(if attempt == 1 { format!(".{extension}") } else { format!("-{attempt}.{extension}") });
-        match create(name) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => attempt += 1,
-            created => return created,
-        }
     }
 }
 
@@ -174,11 +165,6 @@ impl Drop for Output {
     }
 }
 
-/// A name with room for a suffix within the file system's limit.
-fn short_name(name: Option<&OsStr>) -> OsString {
-    name.filter(|name| name.len() <= 200).unwrap_or("tracesift".as_ref()).to_owned()
-}
-
 /// The folder that holds `path`; empty for the working folder.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
@@ -193,25 +179,6 @@ pub fn cannot_write(path: &Path, cause: io::Error) -> anyhow::Error {
         _ => "choose another place with -o",
     };
     anyhow!("cannot write {path:?}: {cause}; {remedy}")
-}
-
-/// etwprof's name for a file in `--outdir`, such as `app_exe[42]-2025-07-25(05-25-49)`. The time is UTC.
-pub fn etwprof_stem(program: &str, pid: u32) -> String {
-    format!("{}[{pid}]-{}", plain(program), jiff::Timestamp::now().strftime("%Y-%m-%d(%H-%M-%S)"))
-}
-
-/// A name that needs no quotes in a shell, such as `app-20250725-052549`. The time is UTC.
-pub fn short_stem(program: &str) -> String {
-    let program = plain(program.strip_suffix(".exe").unwrap_or(program));
-    format!("{}-{}", program.trim_start_matches('-'), jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"))
-}
-
-/// A process chooses its own name, so only harmless characters of it reach a path.
-fn plain(name: &str) -> String {
-    const LONGEST: usize = 48;
-    let harmless =
-        |letter: char| if letter.is_alphanumeric() || "+-".contains(letter) { letter } else { '_' };
-    name.chars().take(LONGEST).map(harmless).collect()
 }
 
 #[cfg(test)]
@@ -244,10 +211,5 @@ mod tests {
             Output::new_in(folder.path(), "a", "sift").unwrap().path(),
             folder.path().join("a-2.sift")
         );
-    }
-
-    #[test]
-    fn a_process_name_cannot_leave_the_folder() {
-        assert!(etwprof_stem("../a.exe", 42).starts_with("___a_exe[42]-"));
     }
 }
