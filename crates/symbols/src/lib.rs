@@ -11,6 +11,7 @@
 //! }
 //! ```
 
+mod cache;
 mod chain;
 mod containment;
 mod demangle;
@@ -24,6 +25,8 @@ mod pe;
 mod request;
 mod search;
 mod servers;
+#[cfg(target_os = "linux")]
+mod vdso;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -32,9 +35,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tracesift_trace::{
-    FrameId, Location, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
+    FrameId, Location, Module, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
 };
 
+#[cfg(target_os = "linux")]
+pub use self::cache::stranger_on_the_way;
 pub use self::elf::function_offsets;
 pub use self::pe::{ImageId, PdbId, image_path};
 use self::request::{Names, Request};
@@ -71,24 +76,19 @@ impl Symbolizer {
     /// module's [`SymbolStatus`]. A missing, foreign or damaged file leaves its frames as they are.
     pub fn name_frames(&self, trace: &mut Trace) -> Vec<ModuleOutcome> {
         let modules = frames_by_module(trace);
-        let folders: Vec<Folder> = self.folders.iter().map(|path| Folder::new(path)).collect();
+        let folders = self.folders();
         // Downloads wait for the network, not for a core.
         let threads = if self.servers.is_empty() { parallel::cores() } else { parallel::MOST_THREADS };
         let found = parallel::map_on(threads, &modules, |(id, frames)| {
             let frames: Vec<FrameId> =
                 frames.iter().copied().filter(|&frame| !has_line(trace, frame)).collect();
             let addresses: Vec<u64> = frames.iter().map(|&frame| trace.frames[frame].address).collect();
-            let (module, open_binary) = (&trace.modules[*id], self.binaries.get(id));
             let request = Request {
-                module,
                 addresses: &addresses,
-                open_binary,
-                folders: &folders,
-                servers: &self.servers,
-                downloaded: &self.downloaded,
-                refused: RefCell::default(),
+                open_binary: self.binaries.get(id),
+                ..self.request(&trace.modules[*id], &folders)
             };
-            (look_up(&request).map(|names| (names, frames)), request.refused.take())
+            (mapped::undisturbed(|| look_up(&request)).map(|names| (names, frames)), request.refused.take())
         });
         let outcomes = modules.iter().zip(found);
         outcomes
@@ -97,6 +97,28 @@ impl Symbolizer {
                 ..store(trace, *id, frames, found)
             })
             .collect()
+    }
+
+    /// The file of an ELF module, if this very build can be found.
+    pub fn find_binary(&self, module: &Module) -> Option<File> {
+        elf::files::binary(&self.request(module, &self.folders()))?.contents.file().try_clone().ok()
+    }
+
+    fn folders(&self) -> Vec<Folder<'_>> {
+        self.folders.iter().map(|path| Folder::new(path)).collect()
+    }
+
+    fn request<'a>(&'a self, module: &'a Module, folders: &'a [Folder<'a>]) -> Request<'a> {
+        let (servers, downloaded) = (&self.servers[..], &*self.downloaded);
+        Request {
+            module,
+            addresses: &[],
+            open_binary: None,
+            folders,
+            servers,
+            downloaded,
+            refused: RefCell::default(),
+        }
     }
 }
 
@@ -165,13 +187,6 @@ fn store(
     module.symbols = module.symbols.max(status);
     module.text_bias = module.text_bias.or(found.and_then(|(names, _)| names.text_bias));
     ModuleOutcome { id, frames: frames.len(), named, with_lines, improved, refused: BTreeSet::new() }
-}
-
-/// Where tracesift keeps what it can fetch or work out again.
-fn cache_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" });
-    let chosen = chosen.map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tracesift"))
 }
 
 /// The id under which symbol stores keep a build: its build id, or its PDB's GUID and age.

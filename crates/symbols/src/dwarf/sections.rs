@@ -31,6 +31,8 @@ const ALWAYS_NEEDED: usize = 9;
 
 /// Deflate cannot do better, so a larger claim is not worth memory.
 const HIGHEST_RATIO: u64 = 1032;
+/// All that the 32-bit offsets of DWARF, which compilers write unless told otherwise, can reach.
+const LARGEST_INFLATED: u64 = 4 << 30;
 
 /// Which part of a file's debugging data is wanted.
 #[derive(Clone, Copy)]
@@ -102,14 +104,18 @@ pub fn whole(section: CompressedData<'_>) -> Cow<'_, [u8]> {
     if section.format == CompressionFormat::None {
         return section.data.into();
     }
-    let mut contents = Vec::with_capacity(plausible_size(section).unwrap_or(0));
+    let mut contents = Vec::new();
+    if plausible_size(section).is_none_or(|size| contents.try_reserve_exact(size).is_err()) {
+        return Cow::default();
+    }
     let read =
         decoder(section).and_then(|data| data.take(section.uncompressed_size).read_to_end(&mut contents));
     if read.is_ok() { contents.into() } else { Cow::default() }
 }
 
 fn plausible_size(section: CompressedData) -> Option<usize> {
-    let plausible = section.uncompressed_size / HIGHEST_RATIO <= section.data.len() as u64;
+    let plausible =
+        section.uncompressed_size <= LARGEST_INFLATED.min(HIGHEST_RATIO * section.data.len() as u64);
     usize::try_from(section.uncompressed_size).ok().filter(|_| plausible)
 }
 

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use memmap2::Mmap;
 use object::{Object, ObjectSection};
 use tracesift_trace::ModuleIdentity;
 
+use crate::mapped::Mapped;
 use crate::request::Request;
 use crate::search::{Folder, hex, local};
 use crate::servers::Wanted;
@@ -16,7 +16,7 @@ use crate::{dwarf, mapped};
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 
 pub struct Found {
-    pub contents: Mmap,
+    pub contents: Mapped,
     pub path: PathBuf,
 }
 
@@ -63,7 +63,10 @@ pub fn binary(request: &Request) -> Option<Found> {
         by_name.chain(by_build_id(folder, build_id(request)))
     });
     let candidates = local(path.clone()).into_iter().chain(in_folders);
+    let candidates = candidates.chain(in_perf_cache(build_id(request), &["elf", "vdso"]));
     let open = request.open_binary.and_then(|file| is_this_build(file, &path));
+    #[cfg(target_os = "linux")]
+    let open = open.or_else(|| is_this_build(&(module.path == "[vdso]").then(crate::vdso::own)??, &path));
     open.into_iter()
         .chain(request.accepted(candidates, |file, path| is_this_build(&file, path)))
         .find(|found| found.is(has_code))
@@ -74,11 +77,15 @@ pub fn binary(request: &Request) -> Option<Found> {
 }
 
 fn stamp(file: &File) -> Option<(u64, i64)> {
-    let metadata = file.metadata().ok()?;
-    Some((
-        metadata.len(),
-        metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()?,
-    ))
+    let (size, modified) = mapped::stamp(file)?;
+    Some((size, modified.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()?))
+}
+
+/// `perf record` keeps a copy of each binary that it has seen, and of its debug file.
+fn in_perf_cache(id: Option<&[u8]>, names: &[&str]) -> Vec<PathBuf> {
+    let folder =
+        id.zip(std::env::home_dir()).map(|(id, home)| home.join(".debug").join(in_build_id_tree(id)));
+    folder.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
 }
 
 fn build_id<'a>(request: &Request<'a>) -> Option<&'a [u8]> {
@@ -96,7 +103,8 @@ pub fn debug_file(request: &Request, binary: Option<(&object::File, &Path)>) -> 
     let unstripped = request.folders.iter().flat_map(|folder| {
         folder.named(request.module.name()).chain([below(folder.path, &request.module.os_path())])
     });
-    let candidates = build_id_places(request, id).chain(linked).chain(unstripped);
+    let candidates =
+        build_id_places(request, id).chain(linked).chain(unstripped).chain(in_perf_cache(id, &["debug"]));
     let belonging = |file: File, path: &Path| {
         let found = Found { contents: mapped::map(&file)?, path: path.to_owned() };
         let belongs = match id {
@@ -177,11 +185,14 @@ fn by_build_id<'a>(folder: &'a Folder, id: Option<&'a [u8]>) -> impl Iterator<It
 
 /// The paths in a `.build-id` tree and in a debuginfod cache.
 fn layouts(root: &Path, id: &[u8]) -> [PathBuf; 4] {
-    let id = hex(id);
-    let (first, rest) = id.split_at(id.len().min(2));
-    let tree = format!(".build-id/{first}/{rest}");
+    let (tree, id) = (in_build_id_tree(id), hex(id));
     [format!("{tree}.debug"), tree, format!("./{id}/debuginfo"), format!("./{id}/executable")]
         .map(|path| root.join(path))
+}
+
+fn in_build_id_tree(id: &[u8]) -> String {
+    let (first, rest) = id.split_at(id.len().min(1));
+    format!(".build-id/{}/{}", hex(first), hex(rest))
 }
 
 /// `path` in a copy of the file system that is rooted at `root`.

@@ -1,7 +1,7 @@
 //! Names for the frames of an ELF module.
 
 mod entry_points;
-mod files;
+pub mod files;
 mod plt;
 mod symbol_table;
 

@@ -3,25 +3,15 @@
 
 use std::fs::DirBuilder;
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 
-use crate::{cache_folder, mapped};
+use crate::{cache, mapped};
 
 const MAGIC: &[u8] = b"tracesift kernel symbols 1\n";
 
 fn path() -> Option<PathBuf> {
-    // Under `sudo` the home folder can be someone else's, who must neither feed nor inherit root's files.
-    cache_folder().filter(|folder| is_ours(folder)).map(|folder| folder.join("kernel-symbols"))
-}
-
-fn is_ours(folder: &Path) -> bool {
-    // SAFETY: `geteuid` takes nothing and cannot fail.
-    let user = unsafe { libc::geteuid() };
-    folder
-        .ancestors()
-        .find_map(|existing| existing.metadata().ok())
-        .is_some_and(|existing| existing.uid() == user)
+    Some(cache::folder()?.join("kernel-symbols"))
 }
 
 pub fn with_table<T>(boot_id: &str, read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {

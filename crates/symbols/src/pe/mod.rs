@@ -7,11 +7,11 @@ mod pdb;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
 use object::Object;
 
 pub use self::identity::{ImageId, PdbId};
 use crate::chain::Chain;
+use crate::mapped::Mapped;
 use crate::request::{Names, Request};
 use crate::search::local;
 use crate::servers::Wanted;
@@ -32,7 +32,7 @@ pub fn names(request: &Request) -> Option<Names> {
     Some(Names { chains, text_bias: None })
 }
 
-fn image(request: &Request, recorded: &ImageId) -> Option<(Mmap, ImageId)> {
+fn image(request: &Request, recorded: &ImageId) -> Option<(Mapped, ImageId)> {
     let key = recorded.key();
     let in_folders = request.folders.iter().flat_map(|folder| folder.stored(request.module.name(), &key));
     let paths = image_path(&request.module.path).into_iter().chain(in_folders);

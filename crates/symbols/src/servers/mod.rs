@@ -12,7 +12,7 @@ pub use self::download::Downloaded;
 pub use self::paths::is_symbol_path;
 use crate::containment::contained;
 use crate::request::Request;
-use crate::{cache_folder, mapped};
+use crate::{cache, mapped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -89,7 +89,7 @@ impl Server {
     }
 
     fn cache(&self) -> Option<PathBuf> {
-        self.cache.clone().or_else(|| Some(cache_folder()?.join("symbols")))
+        self.cache.clone().or_else(|| Some(cache::folder()?.join("symbols")))
     }
 
     /// Downloads a file, and keeps it only if `read` accepts it.
