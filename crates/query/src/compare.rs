@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tracesift_trace::{MetricId, Thread, Trace};
 
+use crate::names::is_address;
 use crate::{Engine, FunctionId, Query, Selection, Shape, Sheet, SheetColumn, Unit, Weight};
 
 /// How often two runs of one program may differ anywhere by sampling alone.
@@ -137,9 +138,7 @@ impl Comparison {
 /// The addresses of unnamed frames move with each build, so those of a module count as one function.
 fn stable_name(engine: &Engine, function: FunctionId) -> String {
     let (name, module) = (engine.functions().name(function), engine.functions().module_name_of(function));
-    let is_unnamed =
-        name.starts_with("0x") || name.strip_prefix(module).is_some_and(|rest| rest.starts_with("+0x"));
-    if is_unnamed { format!("{module} (unnamed)") } else { name.into() }
+    if is_address(name, module) { format!("{module} (unnamed)") } else { name.into() }
 }
 
 /// The weight of the record that a random unit of the total lies in.

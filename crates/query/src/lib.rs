@@ -19,6 +19,7 @@
 mod about;
 mod compare;
 mod engine;
+pub mod names;
 mod query;
 mod records;
 mod sheet;
@@ -31,7 +32,7 @@ pub use about::{Census, EventKind, Gap, WeightChoice};
 pub use compare::{Change, Comparison, FunctionChange};
 pub use engine::{Engine, Memo};
 pub use query::{Error, Query, Selection, Shape, Tree, WaitPart, Weight};
-pub use records::{Bins, EventFilter, FieldText, FieldsJson, Grouping, Slice, ThreadState};
+pub use records::{Bins, Detail, EventFilter, FieldText, FieldsJson, Grouping, Slice, ThreadState};
 pub use sheet::{Sheet, SheetColumn};
 pub use source::{SourceMap, SourceText, Sources};
 pub use stacks::{

@@ -60,6 +60,8 @@ for (const file of process.argv.slice(2)) {
     "tree=callees",
     "tab=flame",
     "tab=flame&tree=from-sample",
+    "tab=order",
+    "tab=tables&by=function",
   ];
   const times = async (label, fragmentOf) => {
     const taken = [];

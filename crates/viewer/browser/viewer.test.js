@@ -1,104 +1,7 @@
-// Run by `cargo test --test viewer`, in a folder that holds the trace of `tests/reading/fixture.rs`.
-
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { after, before, test } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { launchBrowser, serve, settled } from "./harness.js";
-
-let browser;
-let server;
-const others = [];
-
-async function start(...args) {
-  others.push(await serve(...args));
-  return others.at(-1).url;
-}
-
-before(async () => {
-  [browser, server] = await Promise.all([launchBrowser(), serve("known.sift")]);
-});
-
-after(async () => {
-  for (const { stop } of [server, ...others]) stop();
-  await browser.close();
-});
-
-function report(...options) {
-  const args = ["report", "known.sift", "--json", ...options];
-  return JSON.parse(execFileSync(process.env.TRACESIFT, args, { stdio: "pipe" }));
-}
-
-/** A user at the page. Every step waits for the page to settle. */
-function userOf(page) {
-  const step =
-    (act) =>
-    async (...args) => {
-      await act(...args);
-      await settled(page);
-    };
-  const pointAt = async (track, seconds) => {
-    await page.evaluate(
-      (id) => document.querySelector(`[data-track="${id}"]`).scrollIntoView({ block: "nearest" }),
-      track,
-    );
-    await settled(page);
-    const box = await page.locator(`[data-track="${track}"] canvas`).boundingBox();
-    return [box.x + box.width * seconds, box.y + box.height - 4];
-  };
-  return {
-    page,
-    async press(...keys) {
-      for (const key of keys) await step(() => page.keyboard.press(key))();
-    },
-    type: step((text) => page.keyboard.type(text)),
-    click: step((selector, options) => page.locator(selector).first().click(options)),
-    clickTrack: step(async (track, seconds) => page.mouse.click(...(await pointAt(track, seconds)))),
-    drag: step(async (track, from, to) => {
-      await page.mouse.move(...(await pointAt(track, from)));
-      await page.mouse.down();
-      await page.mouse.move(...(await pointAt(track, to)), { steps: 4 });
-      await page.mouse.up();
-    }),
-    back: step(() => page.goBack()),
-    reload: step(async () => {
-      await page.waitForTimeout(300);
-      await page.reload();
-    }),
-    text: (selector) => page.locator(selector).locator("visible=true").first().innerText(),
-    texts: (selector) => page.locator(selector).locator("visible=true").allInnerTexts(),
-    selected: () => page.locator('.tree [aria-selected="true"] .name').innerText(),
-    rows: (level = "") =>
-      page
-        .locator(`.tree [aria-level${level && `="${level}"`}]`)
-        .evaluateAll((rows) =>
-          rows.map((row) => [".name", ".total", ".self"].map((cell) => row.querySelector(cell).textContent)),
-        ),
-  };
-}
-
-function scenario(name, play, url = () => server.url) {
-  test(name, async () => {
-    const context = await browser.newContext({
-      viewport: { width: 1024, height: 900 },
-      permissions: ["clipboard-read", "clipboard-write"],
-    });
-    const page = await context.newPage();
-    page.setDefaultTimeout(15_000);
-    const errors = [];
-    page.on("console", (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()));
-    page.on("pageerror", (error) => errors.push(error.stack));
-    await page.goto(await url());
-    await settled(page);
-    await play(userOf(page));
-    assert.deepEqual([...errors, ...(await page.locator(".banner span").allInnerTexts())], []);
-    await context.close();
-  });
-}
-
-const shown = (nodes) => nodes.map(({ name, total, self }) => [name, String(total), self ? String(self) : ""]);
+import { test } from "node:test";
+import { serve, settled } from "./harness.js";
+import { browser, exported, report, scenario, shown, start, userOf } from "./scenario.js";
 
 scenario("a dragged range gives the numbers of report in each tree", async (user) => {
   await user.drag("all", 0.3, 0.85);
@@ -218,7 +121,7 @@ scenario("the time order has a thread's samples and waits, and zooms the selecti
     await chart.hover({ position: { x: width * seconds, y: 30 } });
     assert.match(await user.text(".tooltip"), expected);
   }
-  await user.press("ArrowDown", "ArrowRight", "ArrowDown", "ArrowDown", "Enter", "1");
+  await user.press("ArrowDown", "ArrowDown", "ArrowRight", "ArrowDown", "Enter", "1");
   assert.equal(await user.selected(), "walk");
   assert.match(await user.text(".sum"), /^2[01]\d samples/);
 });
@@ -309,82 +212,6 @@ test("the filters of the command line carry over, and a stopped server is report
   assert.equal(await user.text(".sum"), "140 samples match · 70.0%");
   await user.press("2", "3");
   assert.match(await user.text(".banner"), /no longer answers/);
-});
-
-function exported(name, ...options) {
-  execFileSync(process.env.TRACESIFT, ["export", "known.sift", "-o", name, ...options], { stdio: "pipe" });
-  return pathToFileURL(name).href;
-}
-
-scenario(
-  "the exported page gives the numbers of report with no server",
-  async (user) => {
-    for (const [index, tree] of ["from-root", "from-sample", "callers", "callees"].entries()) {
-      await user.press(String(index + 1));
-      assert.deepEqual(await user.rows(1), shown(report("--tree", tree, "--from", "0.25").roots));
-    }
-    await user.press("5", "/");
-    await user.type("<img");
-    await user.press("Enter", "1");
-    assert.equal(await user.selected(), "</script><img src=x>");
-    assert.equal(await user.page.locator('img[src="x"]').count(), 0);
-    assert.ok(!readFileSync("page.html", "utf8").includes("checksum(text)"));
-  },
-  () => exported("page.html", "--from", "0.25"),
-);
-
-test("the exported flame graph zooms and searches", async () => {
-  const page = await browser.newPage();
-  await page.goto(exported("flame.svg"));
-  const frame = (title) => page.locator(".frame", { hasText: title });
-  await frame("</script><img src=x> (20, 2.0%)").click();
-  assert.equal(await frame("<img").locator("rect").getAttribute("width"), "1200");
-  assert.equal(await frame("scan (400, 40.0%)").isVisible(), false);
-  page.on("dialog", (dialog) => dialog.accept("WALK"));
-  await page.click("#find");
-  assert.match(await page.textContent("#find"), /30.0%/);
-});
-
-test("speedscope reads its own format, collapsed stacks and Chrome's", async () => {
-  const page = await browser.newPage();
-  for (const [name, parse] of [
-    ["a.speedscope.json", /500 \(100%\)\s+100 \(20%\)\s+parse/],
-    ["a.folded", /500 \(50%\)\s+100 \(10%\)\s+parse/],
-    ["a.trace.json", /500.00ms \(50%\)\s+100.00ms \(10%\)\s+parse/],
-  ]) {
-    exported(name);
-    await page.goto(new URL("../node_modules/speedscope/dist/release/index.html", import.meta.url).href);
-    await page.getByText("Browse", { exact: true }).waitFor();
-    await settled(page);
-    await page.setInputFiles("input[type=file]", name);
-    await page.getByText("Sandwich").click();
-    assert.match(await page.locator("tr", { hasText: "parse" }).innerText(), parse);
-    if (name === "a.folded") await page.locator("tr", { hasText: "</script><img src=x>" }).waitFor();
-  }
-});
-
-test("the Firefox Profiler reads the weights of report", () => {
-  const env = { ...process.env, PROFILER_CLI_SESSION_DIR: resolve("firefox"), PROFILER_CLI_NO_SYMBOLICATE: "1" };
-  const program = fileURLToPath(new URL("../node_modules/.bin/profiler-cli", import.meta.url));
-  const firefox = (...args) => execFileSync(program, args, { env, encoding: "utf8" });
-  for (const [grain, ...query] of [
-    [1, "--pid", "20"],
-    [1000, "--tid", "11", "--weight", "wait"],
-  ]) {
-    exported("a.firefox.json", ...query);
-    firefox("load", "a.firefox.json");
-    try {
-      const { functions } = JSON.parse(firefox("thread", "functions", "--json"));
-      assert.deepEqual(
-        functions.map((row) => [row.name, row.totalSamples * grain, row.selfSamples * grain]).sort(),
-        report("--by", "function", ...query)
-          .rows.map((row) => [row.name, row.total, row.self])
-          .sort(),
-      );
-    } finally {
-      firefox("stop");
-    }
-  }
 });
 
 scenario(

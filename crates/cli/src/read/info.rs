@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde_json::json;
-use tracesift_query::{Engine, EventFilter, Selection, Weight, units};
+use tracesift_query::{Engine, EventFilter, Selection, Weight, names, units};
 use tracesift_trace::{Id, MetricKind, Process};
 
 use super::filters::Filters;
@@ -110,7 +110,8 @@ fn to_json(engine: &Engine, selection: &Selection, contents: &Contents) -> serde
         let kind = &census.event_kinds[kind];
         json!({ "provider": kind.provider, "name": kind.name, "count": count })
     };
-    let unnamed = trace.frames.iter().skip(1).filter(|&(frame, _)| trace.symbols.of(frame).is_empty());
+    let unnamed =
+        trace.frames.iter().skip(1).filter(|&(frame, _)| names::named_location(trace, frame).is_none());
     json!({
         "source": info.source,
         "command": info.command,

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
+use tracesift_query::names::brief;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::shorten;
@@ -10,6 +11,8 @@ use super::{Output, harmless, style};
 
 const GAP: usize = 2;
 const NARROWEST_TEXT: usize = 8;
+/// Where nothing is shortened, a longer text pushes only its own row aside.
+const WIDEST_PADDED: usize = 100;
 
 pub struct Column {
     title: String,
@@ -34,11 +37,17 @@ pub struct Cell {
     prefix: String,
     text: String,
     style: Style,
+    is_function: bool,
 }
 
 impl Cell {
     pub fn styled(style: Style, text: impl AsRef<str>) -> Self {
-        Self { prefix: String::new(), text: harmless(text.as_ref()).into_owned(), style }
+        Self { prefix: String::new(), text: harmless(text.as_ref()).into_owned(), style, is_function: false }
+    }
+
+    /// A function's name, which loses its arguments first when it has to be shortened.
+    pub fn function(style: Style, name: impl AsRef<str>) -> Self {
+        Self { is_function: true, ..Self::styled(style, name) }
     }
 
     /// Puts a tree's faint guide lines in front. They stay whole when the text is shortened.
@@ -83,9 +92,15 @@ impl Table {
             // Spaces are owed until text follows them, so that no line ends in any.
             let mut owed = 0;
             for ((cell, &width), &is_number) in row.iter().zip(&widths).zip(&self.is_number) {
+                let room = if output.width().is_some() { width } else { usize::MAX };
                 let prefix =
-                    shorten(&cell.prefix, width.saturating_sub(cell.text.width().min(NARROWEST_TEXT)));
-                let text = shorten(&cell.text, width - prefix.width());
+                    shorten(&cell.prefix, room.saturating_sub(cell.text.width().min(NARROWEST_TEXT)));
+                let text = if cell.is_function && cell.width() > room {
+                    brief(&cell.text)
+                } else {
+                    cell.text.as_str().into()
+                };
+                let text = shorten(&text, room - prefix.width());
                 let spare = width.saturating_sub(prefix.width() + text.width());
                 let (before, after) = if is_number { (spare, 0) } else { (0, spare) };
                 owed += before;
@@ -111,11 +126,11 @@ impl Table {
                 *width = cell.width().max(*width);
             }
         }
-        let Some(limit) = limit else { return widths };
         let capped = |cap: usize| {
             let columns = widths.iter().zip(&self.is_number);
             columns.map(move |(&width, &is_number)| if is_number { width } else { width.min(cap) })
         };
+        let Some(limit) = limit else { return capped(WIDEST_PADDED).collect() };
         let fits = |&cap: &usize| capped(cap).map(|width| width + GAP).sum::<usize>() <= limit + GAP;
         capped((NARROWEST_TEXT..=limit).rfind(fits).unwrap_or(NARROWEST_TEXT)).collect()
     }
@@ -130,7 +145,7 @@ mod tests {
         let mut table =
             Table::new([Column::number("Self"), Column::text("Function"), Column::text("Module")]);
         table.row(["1,234,567,890,123", &"f".repeat(200), "libc.so.6"]);
-        assert_eq!(table.widths(None), [17, 200, 9]);
+        assert_eq!(table.widths(None), [17, WIDEST_PADDED, 9]);
         assert_eq!(table.widths(Some(80)), [17, 50, 9]);
         assert_eq!(table.widths(Some(10)), [17, 8, 8]);
     }

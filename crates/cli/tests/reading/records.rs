@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use tracesift_trace::{Wait, Waker};
 
 use crate::{Folder, columns};
 
@@ -85,4 +86,17 @@ fn collapsed_stacks_are_one_line_each_and_add_up() {
         text.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum::<u64>(),
         1000
     );
+}
+
+#[test]
+fn the_overview_of_waits_names_the_callers_of_the_system() {
+    let folder = Folder::new();
+    let mut sketch = tracesift_query::sketch::Sketch::default();
+    let (thread, stack) =
+        (sketch.thread("app", 1, 1), sketch.stack("main;nap;libc.so.6!usleep;kernel!schedule"));
+    let wait = Wait { start_ns: 0, blocked_ns: 9, runnable_ns: 0, thread, stack, waker: Waker::Unknown };
+    sketch.builder.trace.waits.push(wait);
+    folder.write("waits.sift", &sketch.finish());
+    let (text, _) = folder.text("report waits.sift --weight wait");
+    assert!(text.lines().nth(3).unwrap().contains("nap") && text.contains("schedule"), "{text}");
 }

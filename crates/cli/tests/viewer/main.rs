@@ -7,10 +7,21 @@ mod server;
 #[cfg(target_os = "linux")]
 #[test]
 fn the_page_works_in_chromium() {
+    run_in_node("viewer.test.js");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn other_viewers_read_the_exports() {
+    run_in_node("exports.test.js");
+}
+
+#[cfg(target_os = "linux")]
+fn run_in_node(tests: &str) {
     let folder = tempfile::tempdir().unwrap();
     fixture::write(folder.path());
     let output = std::process::Command::new("node")
-        .arg(tracesift_testkit::project().join("crates/viewer/browser/viewer.test.js"))
+        .arg(tracesift_testkit::project().join("crates/viewer/browser").join(tests))
         .env("TRACESIFT", env!("CARGO_BIN_EXE_tracesift"))
         .current_dir(folder.path())
         .output()

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 use tracesift_dotnet::{Calls, Step};
-use tracesift_query::{Engine, Query, Selection, Shape, Slice, Weight};
+use tracesift_query::{Detail, Engine, Query, Selection, Shape, Slice, Weight};
 use tracesift_trace::{Id, MetricKind, ThreadId};
 
 struct Writer<'a> {
@@ -29,7 +29,7 @@ pub fn chrome(engine: &Engine, query: &Query, out: &mut dyn Write) -> io::Result
     {
         writer.calls(&query.selection)?;
     } else {
-        engine.slices(query, 1, |thread, Slice { function, time_ns, weight, is_wait, .. }| {
+        engine.slices(query, Detail::Exact, |thread, Slice { function, time_ns, weight, is_wait, .. }| {
             let category = if is_wait { "wait" } else { "cpu" };
             writer.slice(thread, engine.functions().name(function), category, time_ns, Some(weight))
         })?;

@@ -9,6 +9,7 @@ use tracesift_trace::{FrameId, Id, MetricKind, Module, ModuleKind, StackId, Trac
 
 use super::remedies::{is_installed, lines_remedy, names_remedy, truncation_remedy};
 use super::runtimes;
+use crate::names::named_location;
 use crate::query::some_of;
 use crate::units::{count, counted, percent};
 use crate::{Engine, FunctionId, Selection, Weight};
@@ -139,7 +140,7 @@ impl StackSums {
             {
                 in_python = own.saturating_add(in_python);
             }
-            match (trace.symbols.of(id).last(), *own) {
+            match (named_location(trace, id), *own) {
                 (Some(location), _) if location.line > 0 => sums.has_lines = true,
                 (Some(_), Some(own)) => sums.without_lines = sums.without_lines.saturating_add(own),
                 (None, Some(own)) => {
@@ -157,7 +158,10 @@ impl StackSums {
     fn gaps(&self, trace: &Trace, noun: &str) -> Vec<Gap> {
         let mut gaps = Vec::new();
         let is_serious = |weight: u64| weight > 0 && weight >= self.total.div_ceil(SERIOUS_PART);
-        let share = |weight| format!("{} of the {noun}", percent(weight, self.total));
+        let share = |weight| match percent(weight, self.total) {
+            shown if shown == "0.0%" => format!("under 0.1% of the {noun}"),
+            shown => format!("{shown} of the {noun}"),
+        };
         let mut add = |weight, problem, remedy: &str| {
             gaps.push(Gap { problem, remedy: remedy.into(), is_serious: is_serious(weight) })
         };

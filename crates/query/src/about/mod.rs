@@ -3,7 +3,7 @@
 mod census;
 mod facts;
 mod gaps;
-mod names;
+mod lookup;
 mod remedies;
 mod runtimes;
 

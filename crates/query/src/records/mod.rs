@@ -11,6 +11,6 @@ mod weigh;
 
 pub use breakdown::Grouping;
 pub use events::EventFilter;
-pub use slices::Slice;
+pub use slices::{Detail, Slice};
 pub use timeline::{Bins, ThreadState};
 pub use values::{FieldText, FieldsJson};

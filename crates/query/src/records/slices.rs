@@ -14,8 +14,20 @@ pub struct Slice {
     pub time_ns: Range<u64>,
     /// Of its records.
     pub weight: u64,
+    /// Whether all of them are waits.
     pub is_wait: bool,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Every record counts, and each wait has slices of its own.
+    Exact,
+    /// A thread has the stack of each multiple of this time until the next. A slice goes on through
+    /// waits, and across gaps of a few pixels.
+    Pixels { width_ns: u64 },
+}
+
+const BRIDGED_PIXELS: u64 = 6;
 
 /// One record, with the time that it stands for.
 struct Stretch {
@@ -27,12 +39,11 @@ struct Stretch {
 
 impl Engine {
     /// Calls `visit` with each thread's slices, a caller before its callees. Waits stand between the
-    /// timer's samples. Under a `resolution_ns` above 1, a thread has the stack of each multiple of that
-    /// time until the next, and what lies between them is left out.
+    /// timer's samples.
     pub fn slices<E>(
         &self,
         query: &Query,
-        resolution_ns: u64,
+        detail: Detail,
         mut visit: impl FnMut(ThreadId, Slice) -> Result<(), E>,
     ) -> Result<(), E> {
         let (records, interval_ns) = (self.records(query), self.interval_ns(query));
@@ -57,25 +68,26 @@ impl Engine {
             add(&Selection { weight: Weight::Wait(WaitPart::Whole), ..query.selection.clone() });
         }
         tracks.into_iter().try_for_each(|(thread, mut stretches)| {
-            line_up(&mut stretches, resolution_ns);
-            join(&stretches, &records, |slice| visit(thread, slice))
+            line_up(&mut stretches, detail);
+            join(&stretches, detail, &records, |slice| visit(thread, slice))
         })
     }
 }
 
 /// Puts a thread's stretches in order, with none overlapping the next.
-fn line_up(stretches: &mut Vec<Stretch>, resolution_ns: u64) {
+fn line_up(stretches: &mut Vec<Stretch>, detail: Detail) {
+    let pixel_ns = if let Detail::Pixels { width_ns } = detail { width_ns } else { 0 };
     stretches.sort_by_key(|stretch| (stretch.time_ns.start, stretch.is_wait));
     for index in 1..stretches.len() {
         let (next_ns, last) = (stretches[index].time_ns.start, &mut stretches[index - 1]);
         // A timer is never exact, so a sample reaches across half an interval of slack.
         let slack_ns = if last.is_wait { 0 } else { (last.time_ns.end - last.time_ns.start) / 2 };
-        if next_ns <= last.time_ns.end.saturating_add(slack_ns) {
+        if next_ns <= last.time_ns.end.saturating_add(slack_ns.max(pixel_ns.saturating_mul(BRIDGED_PIXELS))) {
             last.time_ns.end = next_ns;
         }
     }
-    if resolution_ns > 1 {
-        let snapped = |time_ns: u64| time_ns.div_ceil(resolution_ns).saturating_mul(resolution_ns);
+    if pixel_ns > 0 {
+        let snapped = |time_ns: u64| time_ns.div_ceil(pixel_ns).saturating_mul(pixel_ns);
         stretches.retain_mut(|Stretch { time_ns, .. }| {
             *time_ns = snapped(time_ns.start)..snapped(time_ns.end);
             time_ns.start < time_ns.end
@@ -85,6 +97,7 @@ fn line_up(stretches: &mut Vec<Stretch>, resolution_ns: u64) {
 
 fn join<E>(
     stretches: &[Stretch],
+    detail: Detail,
     records: &Records,
     mut visit: impl FnMut(Slice) -> Result<(), E>,
 ) -> Result<(), E> {
@@ -106,10 +119,13 @@ fn join<E>(
             site.function
         });
         let differs = |&depth: &usize| stack.get(depth) != Some(&open[depth].function);
-        let follows = time_ns.start == end_ns && !is_wait && !was_wait;
+        let follows = time_ns.start == end_ns && (detail != Detail::Exact || !is_wait && !was_wait);
         let kept =
             if follows { (stack.len() - entered..open.len()).find(differs).unwrap_or(open.len()) } else { 0 };
         close(&mut open, kept, end_ns, weight)?;
+        if !is_wait {
+            open.iter_mut().rev().take_while(|slice| slice.is_wait).for_each(|slice| slice.is_wait = false);
+        }
         let begun =
             |depth| Slice { depth, function: stack[depth], time_ns: time_ns.clone(), weight, is_wait };
         open.extend((kept..stack.len()).map(begun));

@@ -118,10 +118,11 @@ impl Functions {
         FunctionId(self.functions.len() as u32 - 1)
     }
 
-    /// Returns the id that each of the trace's modules has here.
+    /// Returns the id that each of the trace's modules has here. Those with the most frames get the first
+    /// ids, so that a view with few colours tells them apart.
     fn add_modules(&mut self, trace: &Trace) -> Vec<ModuleId> {
         let mut known = FxHashMap::default();
-        let merge = |module: &trace::Module| {
+        let mut merge = |module: &trace::Module| {
             let name = module.name();
             let key = if module.kind == ModuleKind::Pe { name.to_lowercase() } else { name.to_owned() };
             *known.entry((key, module.kernel)).or_insert_with(|| {
@@ -129,7 +130,13 @@ impl Functions {
                 ModuleId(self.modules.len() as u32 - 1)
             })
         };
-        trace.modules.rows().iter().map(merge).collect()
+        let mut frames = vec![0u32; trace.modules.len()];
+        trace.frames.rows().iter().for_each(|frame| frames[frame.module.index()] += 1);
+        let mut ranked: Vec<_> = trace.modules.iter().collect();
+        ranked.sort_by_key(|(id, _)| std::cmp::Reverse(frames[id.index()]));
+        let mut ids = vec![ModuleId::NONE; frames.len()];
+        ranked.into_iter().for_each(|(id, module)| ids[id.index()] = merge(module));
+        ids
     }
 
     pub fn ids(&self) -> impl ExactSizeIterator<Item = FunctionId> + use<> {
@@ -155,6 +162,10 @@ impl Functions {
 
     pub fn module_name_of(&self, function: FunctionId) -> &str {
         self.module_name(self.module(function))
+    }
+
+    pub fn kernel_modules(&self) -> impl Iterator<Item = ModuleId> {
+        self.module_ids().filter(|module| self.modules[module.0 as usize].kernel)
     }
 
     pub fn is_kernel(&self, function: FunctionId) -> bool {

@@ -7,7 +7,7 @@ const root = document.documentElement;
 const colours = new Map();
 
 // Orange is kept for the kernel.
-const MODULE_HUES = [275, 165, 250, 200, 305, 140, 345, 225];
+const MODULE_HUES = [225, 258, 165, 300, 200, 135, 345, 280];
 const KERNEL_HUE = 55;
 
 /** @param {Store} store */
@@ -50,7 +50,7 @@ export function frameColour(id, hue, faint) {
   const [a, b] = [0.618, 0.377].map((turn) => ((id * turn) % 1) - 0.5);
   const lightness = isDark() ? (faint ? 0.36 : 0.44) : faint ? 0.91 : 0.84;
   const chroma = hue === null ? 0.012 : faint ? 0.045 : 0.085;
-  return `oklch(${lightness + a * 0.05} ${chroma} ${(hue ?? MODULE_HUES[0]) + b * 24})`;
+  return `oklch(${lightness + a * 0.05} ${chroma} ${(hue ?? MODULE_HUES[1]) + b * 24})`;
 }
 
 /**

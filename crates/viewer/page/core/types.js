@@ -2,7 +2,7 @@
 
 /** @typedef {"count" | "nanoseconds" | "bytes" | "ratio" | "change" | "text"} Unit */
 /** @typedef {{id: string, label: string, unit: Unit}} Weight */
-/** @typedef {{id: number, tid: number, name: string, samples: number}} Thread */
+/** @typedef {{id: number, tid: number, name: string, samples: number, life_s: [number, number]}} Thread */
 /** @typedef {{id: number, pid: number, name: string, command: string, samples: number, threads: Thread[]}} Process */
 /** @typedef {{problem: string, remedy: string, is_serious: boolean}} Gap */
 /** @typedef {{id: number, name: string, short: string, count: number}} EventKind */
@@ -45,7 +45,7 @@
  * @property {Record<string, Series>} tracks
  */
 
-/** @typedef {{name: string, module: string, module_id: number, kernel: boolean, matched: boolean}} FunctionInfo */
+/** @typedef {{name: string, brief?: string, module: string, module_id: number, kernel: boolean, matched: boolean}} FunctionInfo */
 /** @typedef {Record<number, FunctionInfo>} Functions */
 
 /**
@@ -77,7 +77,7 @@
 /** @typedef {{slices: Slice[], functions: Functions}} Order */
 /** @typedef {{lines: string[], problem: string}} SourceText */
 /** @typedef {{functions: Functions, modules: Record<number, string>}} Names */
-/** @typedef {{name: string, module: string, place: string, inlined: boolean, kernel: boolean}} Frame */
+/** @typedef {{name: string, brief: string, module: string, place: string, inlined: boolean, kernel: boolean}} Frame */
 
 /**
  * @typedef {object} Wait

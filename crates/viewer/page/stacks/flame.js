@@ -98,7 +98,7 @@ export class FlameView {
       const change = standsOut(before, total) ? (total - before) / Math.max(total, before) : 0;
       const plain = () => (baseline ? changeColour(change) : frameColour(id, hue, inlined));
       const colour = () => (info.matched ? themed("match") : plain());
-      return { depth, left, width, label: info.name, colour };
+      return { depth, left, width, label: info.brief ?? info.name, colour };
     });
     this.#surface.levels = nextLeft.length;
     fill(this.#empty, !rows.length && whyEmpty(this.#app));

@@ -3,6 +3,7 @@ import { div, element, emptyState, fill, span } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
 import { percent, quantity, weightOf } from "../core/format.js";
 import { selectionOf } from "../core/store.js";
+import { functionName } from "../widgets/frames.js";
 import { VirtualList } from "../widgets/list.js";
 import { neighbourLists } from "./neighbours.js";
 
@@ -81,6 +82,7 @@ export class LinesView {
   #showNothing() {
     for (const part of [this.#title, this.#place, this.#note, this.#neighbours]) fill(part);
     this.#body.hidden = false;
+    this.#body.style.maxHeight = "";
     fill(this.#empty, emptyState("No function is selected", "Select one to see its source lines."));
     this.list.refresh(0);
   }
@@ -89,7 +91,7 @@ export class LinesView {
   #show({ lines, file, source, neighbours }) {
     const { name, module } = lines.function;
     const sums = `${percent(lines.total, lines.whole)} total · ${percent(lines.self, lines.whole)} self`;
-    fill(this.#title, element("strong", { title: name }, name), span("muted", sums));
+    fill(this.#title, element("strong", { title: name }, functionName(lines.function)), span("muted", sums));
     fill(this.#place, this.#fileChoice(lines, file) ?? module);
     const advice = lines.total ? `No source lines. ${lines.hint}` : "The function has no weight in this selection.";
     fill(this.#note, file ? source.problem || null : advice);
@@ -106,6 +108,7 @@ export class LinesView {
     this.#numbers = source.lines.map((_, index) => index + 1).concat(pastText);
     this.#hottest = hottest?.total ?? 1;
     this.#whole = lines.whole;
+    this.#body.style.maxHeight = neighbours ? `${(hits.length + 2) * ROW_HEIGHT}px` : "";
     this.list.refresh(this.#numbers.length);
     const shown = `${name} ${file?.id} ${hottest?.line}`;
     if (hottest && shown !== this.#shown) this.list.centre(this.#numbers.indexOf(hottest.line));

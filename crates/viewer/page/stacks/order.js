@@ -10,7 +10,7 @@ import { chosenThreads } from "../timeline/tracks.js";
 
 /** @typedef {Span & {id: number, isWait: boolean}} DrawnSlice */
 
-/** The stacks of the busiest chosen thread in the order of time, over the selected range. */
+/** The stacks of the busiest chosen thread in the order of time, over the selected range or else its life. */
 export class OrderView {
   /** @type {Functions} */
   functions = {};
@@ -32,8 +32,8 @@ export class OrderView {
     const chart = new TimeChart(app, ["from", "to"], {
       select: (slice) => this.#select(slice),
       isSelected: (slice) => slice === this.#selected,
-      describe: ({ id, label, isWait, start_ns, end_ns }) => [
-        element("strong", {}, label),
+      describe: ({ id, isWait, start_ns, end_ns }) => [
+        element("strong", {}, this.functions[id].name),
         div("muted", this.functions[id].module),
         div("", `${isWait ? "Waited" : "Ran"} for about ${duration(end_ns - start_ns)}`),
       ],
@@ -52,6 +52,7 @@ export class OrderView {
         if (state.tab !== "order") return;
         const [thread] = chosenThreads(app.overview, state.tracks).sort((a, b) => b.samples - a.samples);
         onThread(thread?.name ?? "");
+        if (thread) chart.axis.whole = thread.life_s;
         const query = { ...queryOf(state), ...chart.axis.view, tree: "from-root", tracks: [] };
         feed.request({ ...query, thread: thread?.id ?? null, pixels: Math.round(innerWidth * 0.6) });
         chart.draw();
@@ -100,10 +101,10 @@ export class OrderView {
     this.functions = functions;
     const searching = Boolean(this.#app.store.state.search);
     this.#slices = slices.map(([depth, id, start_ns, end_ns, isWait]) => {
-      const { name, module, matched } = functions[id];
+      const { name, brief = name, module, matched } = functions[id];
       const hue = isWait || searching || !module ? null : hueOf(functions[id]);
       const colour = () => (matched ? themed("match") : frameColour(id, hue, isWait));
-      return { depth, id, start_ns, end_ns, isWait, label: name, colour };
+      return { depth, id, start_ns, end_ns, isWait, label: brief, colour };
     });
     const last = this.#selected;
     const middle = last ? (last.start_ns + last.end_ns) / 2 : 0;

@@ -5,7 +5,7 @@ import { Feed } from "../core/feed.js";
 import { count, difference, percent, quantity, standsOut, weightOf } from "../core/format.js";
 import { queryOf } from "../core/store.js";
 import { hueOf } from "../core/theme.js";
-import { badges } from "../widgets/frames.js";
+import { badges, functionName } from "../widgets/frames.js";
 import { VirtualList } from "../widgets/list.js";
 import { whyEmpty } from "./nothing.js";
 import { Outline, selecting, withOpen } from "./paths.js";
@@ -216,7 +216,7 @@ export class TreeView {
         "span",
         { class: "function", title: info.name, "data-depth": row.depth },
         span("twisty"),
-        element(info.matched ? "mark" : "span", { class: "name" }, info.name),
+        functionName(info),
         ...badges({ inlined: row.inlined, kernel: info.kernel }),
         row.more ? element("button", { class: "more", tabindex: -1 }, `${count(row.more)} more`) : null,
       ),

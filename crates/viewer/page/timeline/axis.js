@@ -12,6 +12,8 @@ export class Axis {
   #app;
   #area;
   #keys;
+  /** What is in view until it is zoomed. */
+  whole;
 
   /**
    * @param {App} app
@@ -22,6 +24,7 @@ export class Axis {
     this.#app = app;
     this.#area = area;
     this.#keys = keys;
+    this.whole = [app.overview.start_s, app.overview.end_s];
   }
 
   get width() {
@@ -30,8 +33,8 @@ export class Axis {
 
   get view() {
     const [viewFrom, viewTo] = this.#keys.map((key) => this.#app.store.state[key]);
-    const from = viewFrom ?? this.#app.overview.start_s;
-    return { from, to: Math.max(viewTo ?? this.#app.overview.end_s, from + SHORTEST_VIEW_S) };
+    const from = viewFrom ?? this.whole[0];
+    return { from, to: Math.max(viewTo ?? this.whole[1], from + SHORTEST_VIEW_S) };
   }
 
   /** @param {number} time */
@@ -65,7 +68,7 @@ export class Axis {
    * @param {number} length
    */
   show(from, length) {
-    const { start_s, end_s } = this.#app.overview;
+    const [start_s, end_s] = this.whole;
     const viewFrom = Number(clamp(from, start_s, end_s - length).toFixed(9));
     const viewTo = Number((viewFrom + Math.max(length, SHORTEST_VIEW_S)).toFixed(9));
     const ends = length >= end_s - start_s ? [null, null] : [viewFrom, viewTo];

@@ -6,8 +6,8 @@ import { count, duration, percent, quantity, weightOf } from "../core/format.js"
 import { VirtualList } from "../widgets/list.js";
 import { addTooltip } from "../widgets/tooltip.js";
 import { Axis } from "./axis.js";
-import { drawTrack, STATES, TRACK_HEIGHT } from "./graph.js";
-import { counts, hasIdle, listTracks, toggle } from "./tracks.js";
+import { drawTrack, STATES } from "./graph.js";
+import { counts, hasIdle, listTracks, toggle, trackHeight } from "./tracks.js";
 
 // Tracks are fetched in whole pages around the visible ones, so that scrolling seldom waits.
 const PAGE = 16;
@@ -32,7 +32,7 @@ export class Timeline {
     this.#app = app;
     this.axis = new Axis(app, this.#overlay);
     const attributes = { role: "tree", "aria-label": "Tracks", "aria-multiselectable": true };
-    this.list = new VirtualList(attributes, TRACK_HEIGHT, (index) => this.#makeRow(index));
+    this.list = new VirtualList(attributes, trackHeight(app.overview), (index) => this.#makeRow(index));
     const legend = Object.values(STATES).map((state) => span(`key ${state}`, state));
     const partKey = !app.overview.is_fixed && span("key part", "in the selected function");
     const head = div("timeline-head", div("legend", ...(app.overview.has_waits ? legend : [partKey])), this.#ruler);
@@ -155,8 +155,7 @@ export class Timeline {
     const { store, overview } = this.#app;
     const track = this.#tracks[index];
     const chosen = store.state.tracks.includes(track.id) || track.id === `e${store.state.eventKind}`;
-    const canvas = element("canvas");
-    drawTrack(canvas, this.axis, track, this.#data, this.#part);
+    const canvas = drawTrack(this.list.rowHeight - 1, this.axis, track, this.#data, this.#part);
     const row = element(
       "div",
       {
@@ -170,12 +169,13 @@ export class Timeline {
       },
       element(
         "div",
-        { class: "track-label", title: `${track.label} ${track.note}\n${track.detail ?? ""}`.trim() },
+        { class: "track-label", title: `${track.label} ${track.note}\n${track.command ?? ""}`.trim() },
         span("twisty"),
         span("name", track.label),
         span("note", track.note),
       ),
       canvas,
+      Boolean(track.isAmbiguous) && span("command name", track.command?.replace(/^\S*[\\/]/, "") ?? ""),
     );
     row.classList.toggle("cursor", index === this.#cursor);
     row.classList.toggle("left-out", !counts(overview, store.state.tracks, track));

@@ -1,6 +1,7 @@
 // Which tracks the timeline lists, and which of them are chosen.
 
 /** @import { Overview, Process, Unit } from "../core/types.js" */
+import { clamp } from "../core/dom.js";
 import { count } from "../core/format.js";
 
 /**
@@ -9,7 +10,8 @@ import { count } from "../core/format.js";
  * @property {"all" | "process" | "thread" | "events" | "event" | "counter"} kind
  * @property {string} label
  * @property {string} note
- * @property {string} [detail]
+ * @property {string} [command]
+ * @property {boolean} [isAmbiguous] Whether other processes have its label.
  * @property {number} depth
  * @property {boolean} [open] Absent where there is nothing to fold.
  * @property {string} [parent]
@@ -56,19 +58,21 @@ export function listTracks(overview, toggled) {
     }
   }
   const unfolded = (/** @type {number} */ rank) => threads <= FEW_THREADS || (processes.length <= 3 && rank === 0);
-  return tracks.concat(
-    processes.flatMap((process, rank) => processTracks(process, isOpen(`p${process.id}`, unfolded(rank)))),
-  );
+  const named = Map.groupBy(processes, ({ name }) => name);
+  const tracksOf = (/** @type {Process} */ process, /** @type {number} */ rank) =>
+    processTracks(process, isOpen(`p${process.id}`, unfolded(rank)), named.get(process.name)?.length !== 1);
+  return tracks.concat(processes.flatMap(tracksOf));
 }
 
 /**
  * @param {Process} process
  * @param {boolean} open
+ * @param {boolean} isAmbiguous
  * @returns {Track[]}
  */
-function processTracks({ id, pid, name, command, threads }, open) {
+function processTracks({ id, pid, name, command, threads }, open, isAmbiguous) {
   /** @type {Track} */
-  const own = { id: `p${id}`, kind: "process", label: name, note: `pid ${pid}`, detail: command, depth: 0 };
+  const own = { id: `p${id}`, kind: "process", label: name, note: `pid ${pid}`, command, isAmbiguous, depth: 0 };
   if (threads.length <= 1) return [{ ...own, thread: threads[0]?.id }];
   /** @type {Track[]} */
   const members = (open ? threads : []).map((thread) => ({
@@ -125,4 +129,12 @@ export function chosenThreads({ processes }, tracks) {
     const own = threads.filter((thread) => isWhole || chosen.has(`t${thread.id}`));
     return own.map((thread) => ({ ...thread, name: `${thread.name || name} (${thread.tid})` }));
   });
+}
+
+/**
+ * The fewer the tracks, the taller.
+ * @param {Overview} overview
+ */
+export function trackHeight(overview) {
+  return clamp(Math.floor(170 / listTracks(overview, []).length), 30, 56);
 }

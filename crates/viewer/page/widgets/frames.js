@@ -7,6 +7,15 @@ export function badges({ inlined, kernel }) {
 }
 
 /**
+ * A function's name with its scope fainter. The scope also gives way first when there is no room.
+ * @param {{name: string, brief?: string, matched?: boolean}} info
+ */
+export function functionName({ name, brief = name, matched }) {
+  const [, scope = "", own = brief] = brief.match(/^([^(]*(?:::|\.(?=[A-Z])))(\w.*)$/s) ?? [];
+  return element(matched ? "mark" : "span", { class: "name scoped" }, scope && span("scope", scope), span("own", own));
+}
+
+/**
  * One stack, innermost frame first.
  * @param {Frame[]} stack
  * @param {string} whenEmpty
@@ -17,7 +26,7 @@ export function stackList(stack, whenEmpty) {
     element(
       "li",
       { title: `${frame.name}\n${frame.module} ${frame.place}` },
-      span("name", frame.name),
+      functionName(frame),
       ...badges(frame),
       span("place", frame.place.split(/[\\/]/).at(-1) || frame.module),
     );

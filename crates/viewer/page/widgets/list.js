@@ -50,7 +50,8 @@ export class VirtualList {
   reveal(index, following = 0) {
     const top = index * this.rowHeight;
     const bottom = top + (1 + following) * this.rowHeight;
-    this.#scrollTo(Math.min(top, Math.max(this.#offset(), bottom - this.root.clientHeight)));
+    const least = Math.ceil((bottom - this.root.clientHeight) / this.rowHeight) * this.rowHeight;
+    this.#scrollTo(Math.min(top, Math.max(this.#offset(), least)));
   }
 
   /** @param {number} index */

@@ -1,7 +1,7 @@
 //! One thread's stacks in the order of time.
 
 use serde_json::json;
-use tracesift_query::{Selection, Slice, Weight};
+use tracesift_query::{Detail, Selection, Slice, Weight};
 use tracesift_trace::{Id, MetricId, ThreadId};
 
 use super::parameters::Parameters;
@@ -11,7 +11,7 @@ use super::{Api, Reply, reply};
 const MOST_SLICES: usize = 40_000;
 
 impl Api {
-    /// Whether the trace has records that stand for a stretch of time.
+    /// Whether the trace has samples that stand for a stretch of time.
     pub(super) fn has_order(&self) -> bool {
         let trace = self.engine.trace();
         trace.info.sample_interval_ns > 0 && trace.samples.iter().any(|sample| sample.metric == MetricId::CPU)
@@ -31,9 +31,9 @@ impl Api {
             Selection { time_ns, threads: Some(vec![thread]), weight: Weight::Metric(MetricId::CPU) };
 
         let mut slices: Vec<Slice> = Vec::new();
-        let mut collect = |resolution_ns| {
+        let mut collect = |width_ns| {
             slices.clear();
-            engine.slices(&query, resolution_ns, |_, slice| {
+            engine.slices(&query, Detail::Pixels { width_ns }, |_, slice| {
                 slices.push(slice);
                 if slices.len() > MOST_SLICES { Err(()) } else { Ok(()) }
             })

@@ -31,6 +31,7 @@ struct ThreadTrack<'a> {
     tid: u32,
     name: &'a str,
     samples: u64,
+    life_s: [f64; 2],
 }
 
 impl Api {
@@ -81,7 +82,10 @@ fn processes<'a>(engine: &'a Engine, chosen: &[bool]) -> Vec<ProcessTrack<'a>> {
         let (process, samples) =
             (&mut processes[thread.process.index()], census.samples_by_thread[id.index()]);
         process.samples += samples;
-        process.threads.push(ThreadTrack { id: id.0, tid: thread.tid, name: &thread.name, samples });
+        let life_s =
+            [thread.start_ns.max(trace.info.kept_from_ns), thread.end_ns.unwrap_or(trace.info.duration_ns)]
+                .map(seconds);
+        process.threads.push(ThreadTrack { id: id.0, tid: thread.tid, name: &thread.name, samples, life_s });
     }
     processes.retain(|process| !process.threads.is_empty());
     // The idle process takes the samples of CPUs that did nothing.

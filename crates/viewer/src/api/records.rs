@@ -1,6 +1,7 @@
 //! Single waits and events, and flat tables.
 
 use serde_json::{Value, json};
+use tracesift_query::names::brief;
 use tracesift_query::units::{nanoseconds, seconds};
 use tracesift_query::{Comparison, EventFilter, FieldText, Grouping};
 use tracesift_trace::{Id, StackId, ThreadId, Waker};
@@ -114,6 +115,7 @@ impl Api {
         let frames = functions.stack(&trace.stacks, stack).map(|site| {
             json!({
                 "name": functions.name(site.function),
+                "brief": brief(functions.name(site.function)),
                 "module": functions.module_name_of(site.function),
                 "place": if site.line > 0 { format!("{}:{}", trace.strings[site.file], site.line) } else { String::new() },
                 "inlined": site.inlined,

@@ -1,9 +1,11 @@
 //! Trees, flame graphs and source lines.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tracesift_query::names::brief;
 use tracesift_query::{Answer, FunctionId, Limits, Neighbours, Open, Query, Row, Tree};
 use tracesift_trace::{Id, StringId};
 
@@ -16,6 +18,8 @@ const MOST_NEIGHBOURS: usize = 12;
 #[derive(Serialize)]
 pub(super) struct FunctionInfo<'a> {
     name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    brief: Option<Cow<'a, str>>,
     module: &'a str,
     module_id: u32,
     kernel: bool,
@@ -104,6 +108,7 @@ impl Api {
         let functions = self.engine.functions();
         FunctionInfo {
             name: functions.name(id),
+            brief: Some(brief(functions.name(id))).filter(|brief| brief != functions.name(id)),
             module: functions.module_name_of(id),
             module_id: functions.module(id).0,
             kernel: functions.is_kernel(id),

@@ -31,6 +31,7 @@ Examples:
 
 const HOTTEST_FUNCTIONS: usize = 10;
 const TABLE_ROWS: usize = 40;
+const TREE_ROWS: usize = 100;
 const TIME_ROWS: usize = 20;
 /// Every function is a root in two of the trees, so their size can be the square of a stack's depth.
 const MOST_JSON_ROWS: usize = 500_000;
@@ -60,7 +61,7 @@ pub struct Options {
     /// Show the source lines of a function, given as NAME or MODULE!NAME
     #[arg(long, group = "view", value_name = "FUNCTION")]
     lines: Option<String>,
-    /// Leave out the rows of a tree below this percentage [default: 0.5; 0 in JSON]
+    /// Leave out the rows of a tree below this percentage [default: 0.5, or up to 5 to keep the overview short; 0 in JSON]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_percent: Option<f64>,
     /// Show this many levels of a tree [default: all from the root and in JSON, else 5]
@@ -107,7 +108,7 @@ impl Options {
                 hottest::write_functions(&mut output, engine, &query, HOTTEST_FUNCTIONS)?;
                 writeln!(output)?;
             }
-            tree::write_text(&mut output, engine, &query, self.limits(query.tree))?;
+            tree::write_text(&mut output, engine, &query, self.text_limits(engine, &query))?;
             if self.tree.is_none() && !engine.census().counters.is_empty() {
                 writeln!(output)?;
                 sheet::write_text(&mut output, &engine.sheet(&query, Grouping::Process), HOTTEST_FUNCTIONS)?;
@@ -135,6 +136,18 @@ impl Options {
             least_share: self.min_percent.unwrap_or(if self.json { 0.0 } else { 0.5 }) / 100.0,
             levels: self.depth.unwrap_or(if self.json || tree == Tree::FromRoot { u32::MAX } else { 5 }),
             rows: self.rows_or(if is_square { MOST_JSON_ROWS } else { usize::MAX }),
+        }
+    }
+
+    /// Unless the user chose, light rows are left out until the tree can be read.
+    fn text_limits(&self, engine: &Engine, query: &Query) -> Limits {
+        let (answer, given) = (engine.answer(query), self.limits(query.tree));
+        let mut coarser = [0.005, 0.01, 0.02].into_iter().map(|least_share| Limits { least_share, ..given });
+        let is_short =
+            |limits: &Limits| answer.rows(&[], Limits { rows: TREE_ROWS, ..*limits }).len() < TREE_ROWS;
+        match (self.tree, self.min_percent, self.limit) {
+            (None, None, None) => coarser.find(is_short).unwrap_or(Limits { least_share: 0.05, ..given }),
+            _ => given,
         }
     }
 

@@ -50,6 +50,9 @@ fn cells(column: &SheetColumn, value: &Value, whole: u64) -> Vec<Cell> {
             };
             vec![Cell::styled(style, text)]
         }
+        (Value::String(text), _) if column.title.starts_with("Function") => {
+            vec![Cell::function(style::PLAIN, text)]
+        }
         (Value::String(text), _) => vec![text.into()],
         (_, Some(number)) if column.is_share => share(column.unit, number, whole).into(),
         (_, Some(number)) => vec![column.unit.format(number).into()],

@@ -72,7 +72,7 @@ pub fn write_text(output: &mut Output, engine: &Engine, query: &Query, limits: L
             () => style::PLAIN,
         };
         let texts = [
-            Cell::styled(style, name).indented(guide),
+            Cell::function(style, name).indented(guide),
             Cell::styled(style::FAINT, functions.module_name_of(row.function)),
         ];
         table.row(
