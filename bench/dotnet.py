@@ -1,11 +1,13 @@
 """The cost of tracing .NET calls, beside uftrace on the same function in C.
 
-Usage: scripts/bench dotnet [calls|startup|analysis]...
+Usage: scripts/bench dotnet [calls|attach|startup|analysis]...
 Needs scripts/setup/dotnet.sh, gcc and uftrace.
 """
 
+import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -29,18 +31,31 @@ int main(int argc, char **argv) {
 """
 
 CSHARP_SOURCE = """
+using System;
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 static class Program {
-    const MethodImplOptions Optimised = MethodImplOptions.AggressiveOptimization;
-    [MethodImpl(MethodImplOptions.NoInlining | Optimised)]
+    const MethodImplOptions Optimised = MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining;
+    [MethodImpl(Optimised)]
     static int Add(int left, int right) => left + right;
     [MethodImpl(Optimised)]
+    static void Loop(int count) {
+        for (int sum = 0, index = 0; index < count; index++) sum = Add(sum, index);
+    }
+    // Without an argument, it times a loop for each line of input.
     static void Main(string[] args) {
-        int sum = 0;
-        for (int count = int.Parse(args[0]), index = 0; index < count; index++) sum = Add(sum, index);
+        if (args.Length > 0) Loop(int.Parse(args[0]));
+        else while (Console.ReadLine() is string line) {
+            Stopwatch watch = Stopwatch.StartNew();
+            Loop(int.Parse(line));
+            Console.WriteLine(watch.Elapsed.TotalNanoseconds / int.Parse(line));
+        }
     }
 }
 """
+
+# Makes over 100 million calls in PowerShell's engine.
+BUSY_SCRIPT = "function f($n) { $n % 7 }; $null = 1..150000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
 
 
 @dataclass
@@ -101,6 +116,26 @@ def bench_calls(tracesift: str) -> None:
         print(f"{'  ratio':32} {own[0] / peer[0]:6.2f}    wall {own[1] / peer[1]:6.2f}    CPU")
 
 
+def bench_attach(tracesift: str) -> None:
+    """The program times its own loop, which is far longer than the buffer, so writing has to keep up."""
+    with subprocess.Popen([DOTNET, "Add.dll"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+
+        def report(name: str) -> None:
+            assert program.stdin and program.stdout
+            print(f"{CALLS}\n" * 3, end="", file=program.stdin, flush=True)
+            print(f"{name:32} {min(float(program.stdout.readline()) for _ in range(3)):6.1f} ns wall", flush=True)
+
+        report("before attaching")
+        for name, options in [("attached", []), ("attached, with values", ["--detailed"])]:
+            command = [tracesift, "dotnet", "trace", "-t", str(program.pid), *options, "-o", "calls.sift"]
+            with subprocess.Popen(command, stderr=subprocess.PIPE) as recorder:
+                assert recorder.stderr and recorder.stderr.readline().startswith(b"Recording")
+                report(name)
+                recorder.send_signal(signal.SIGINT)
+                recorder.communicate()
+        report("afterwards")
+
+
 def bench_startup(tracesift: str) -> None:
     plain = best([*PWSH, "1"], 7)
     print(f"{'PowerShell, untraced':32} {plain.wall_s:6.3f} s wall {plain.cpu_s:6.3f} s CPU")
@@ -115,15 +150,19 @@ def bench_startup(tracesift: str) -> None:
 
 
 def bench_analysis(tracesift: str) -> None:
-    once([tracesift, "dotnet", "trace", "-o", "large.sift", "--", DOTNET, "Add.dll", str(10 * CALLS)])
-    for command in ["dotnet methods", "dotnet show --unique", "report"]:
-        cost = once([tracesift, *command.split(), "large.sift"])
-        print(f"{command + ', 100M calls':32} {cost.wall_s:6.2f} s wall {cost.peak_mb:6.0f} MB", flush=True)
+    for name, program in [("one method", [DOTNET, "Add.dll", str(10 * CALLS)]), ("PowerShell", [*PWSH, BUSY_SCRIPT])]:
+        once([tracesift, "dotnet", "trace", "-o", "large.sift", "--", *program])
+        methods = json.loads(subprocess.check_output([tracesift, "dotnet", "methods", "large.sift", "--json"]))
+        calls = sum(method["calls"] for method in methods["methods"])
+        print(f"{name}: {calls / 1e6:.0f} million calls, {Path('large.sift').stat().st_size / calls:.2f} bytes each")
+        for command in ["dotnet methods", "dotnet show --unique", "report"]:
+            cost = once([tracesift, *command.split(), "large.sift"])
+            print(f"  {command:30} {cost.wall_s:6.2f} s wall {cost.cpu_s:6.2f} s CPU {cost.peak_mb:6.0f} MB", flush=True)
 
 
 def main() -> None:
     tracesift = str(Path(sys.argv[1]).resolve())
-    parts = {"calls": bench_calls, "startup": bench_startup, "analysis": bench_analysis}
+    parts = {"calls": bench_calls, "attach": bench_attach, "startup": bench_startup, "analysis": bench_analysis}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["TRACESIFT_HOME"] = str(Path(folder, "home"))

@@ -1,10 +1,11 @@
 //! The CLR profiler that tracesift loads into a .NET process, and the [`protocol`] it speaks.
 //!
-//! `clr` wraps the runtime's interfaces, `values` copies arguments and results out of its memory, and
-//! `profiler` turns its callbacks into events.
+//! `clr` wraps the runtime's interfaces, `values` copies arguments and results out of its memory, [`il`]
+//! rewrites method bodies, and `profiler` turns the runtime's callbacks into events.
 
 #[cfg(target_arch = "x86_64")]
 mod clr;
+pub mod il;
 #[cfg(target_arch = "x86_64")]
 mod profiler;
 pub mod protocol;

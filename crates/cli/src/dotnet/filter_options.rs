@@ -21,7 +21,7 @@ pub struct FilterOptions {
     /// Only methods of this type
     #[arg(long, visible_alias = "type", value_name = "PATTERN", value_delimiter = ',')]
     method_type_name: Vec<String>,
-    /// Only methods with this name
+    /// Only methods with this name, or this Type.Method
     #[arg(long, visible_alias = "method", value_name = "PATTERN", value_delimiter = ',')]
     method_name: Vec<String>,
     /// Only calls made directly from this module
@@ -99,6 +99,21 @@ fn integer<T: TryFrom<i128>>(text: &str) -> Result<T, &'static str> {
 }
 
 impl FilterOptions {
+    /// The only methods that need to be traced for the filter to work, if it names them.
+    pub fn needed_methods(&self) -> Vec<String> {
+        let of_callers = [
+            &self.called_from,
+            &self.parent_method_module_name,
+            &self.parent_method_type_name,
+            &self.parent_method_name,
+        ];
+        if of_callers.iter().all(|patterns| patterns.is_empty()) {
+            self.method_name.clone()
+        } else {
+            Vec::new()
+        }
+    }
+
     pub fn filter(&self) -> Filter {
         let names = |module, type_name, method| NameFilter {
             module: Patterns::new(module),

@@ -23,9 +23,9 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Dotnet {
-    /// Record the calls of a command, or of a session until Ctrl+C
+    /// Record the calls of a command, or of a running process or a session until Ctrl+C
     #[command(after_help = record::trace::TRACE_EXAMPLES)]
-    Trace(record::trace::Options),
+    Trace(record::trace::TraceOptions),
     /// As trace, and print the matching calls as they begin
     #[command(after_help = record::trace::WATCH_EXAMPLES)]
     Watch(record::trace::WatchOptions),
@@ -68,7 +68,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         let Self::Dotnet(command) = self;
         match *command {
-            Dotnet::Trace(options) => return options.run(None),
+            Dotnet::Trace(options) => return options.run(),
             Dotnet::Watch(options) => return options.run(),
             Dotnet::Start(options) => options.run(),
             Dotnet::Sessions(options) => options.run(),

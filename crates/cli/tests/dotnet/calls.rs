@@ -123,6 +123,20 @@ fn module_lists_choose_what_is_traced() {
 }
 
 #[test]
+fn a_method_pattern_narrows_what_is_traced() {
+    let desk = Desk::new(10).with("DOTNET_TieredCompilation", "0");
+    desk.trace("--method Calls.Add,forw*", "Calls.End return");
+    assert_eq!(Vec::from_iter(desk.counts("")), [("Calls.Add".into(), 1010), ("Calls.Forward".into(), 10)]);
+}
+
+#[test]
+fn a_dynamic_method_has_no_frame_but_its_callees_do() {
+    let desk = Desk::new(10);
+    desk.trace("", "Calls.Dynamic");
+    assert_eq!(desk.tree("--called-from Dynamic"), "Dynamic(One(Add) Add)");
+}
+
+#[test]
 fn precompiled_framework_code_is_traced_as_with_hooks_always_on() {
     for runtime in RUNTIMES {
         let [quick, slow] = ["", "1"].map(|slow| {

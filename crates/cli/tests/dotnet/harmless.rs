@@ -9,7 +9,7 @@ use crate::support::{Desk, RUNTIMES, SAMPLE, Server, eventually, signal, text};
 fn however_the_target_ends_its_output_and_status_stay_and_no_call_is_lost() {
     for runtime in RUNTIMES {
         let desk = Desk::new(runtime);
-        for ending in ["return", "exit", "kill", "fail", "throw"] {
+        for ending in ["return", "exit", "kill", "interrupt", "terminate", "fail", "throw"] {
             let plain = desk.program(&desk.dotnet).args([&SAMPLE, "Calls.End", ending]).output().unwrap();
             let traced =
                 desk.launching("dotnet trace --detailed", &format!("Calls.End {ending}")).output().unwrap();

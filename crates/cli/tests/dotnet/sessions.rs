@@ -1,30 +1,15 @@
 //! Programs that run on while they are traced from time to time.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, RUNTIMES, SAMPLE, Server, eventually, signal};
+use crate::support::{Desk, RUNTIMES, SAMPLE, Server, eventually, interrupt};
 
 pub fn start(desk: &Desk, options: &str) -> Server {
     let mut server = Server::start(&mut desk.launching(&format!("dotnet start {options}"), "Calls.Serve"));
     assert!(server.child.wait().unwrap().success());
     server
-}
-
-/// Returns once recording is on.
-fn record(desk: &Desk, line: &str) -> Child {
-    let mut child = desk.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut first = String::new();
-    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut first).unwrap();
-    assert!(first.starts_with("Recording"), "{first}");
-    child
-}
-
-fn interrupt(mut recorder: Child) {
-    signal(recorder.id(), libc::SIGINT);
-    assert!(recorder.wait().unwrap().success());
 }
 
 fn statuses(desk: &Desk, options: &str) -> Value {
@@ -39,7 +24,7 @@ fn a_session_is_traced_as_often_as_wanted_and_only_then() {
         let mut server = start(&desk, "");
         for count in [50, 300_000] {
             server.work(7);
-            let recorder = record(&desk, "dotnet trace");
+            let recorder = desk.record("dotnet trace");
             server.work(count);
             interrupt(recorder);
             assert_eq!(desk.counts("")["Calls.Add"], count + count / 100);
@@ -48,7 +33,7 @@ fn a_session_is_traced_as_often_as_wanted_and_only_then() {
         desk.stdout("dotnet trace --duration 0.1 -o idle.sift");
         assert!(desk.counts("").is_empty() && desk.counts("--all").contains_key("Calls.Serve"));
 
-        let mut recorder = record(&desk, "dotnet trace -o last.sift");
+        let mut recorder = desk.record("dotnet trace -o last.sift");
         assert!(desk.error("dotnet trace").contains("another `tracesift dotnet trace`"));
         server.work(3);
         server.end();
@@ -67,7 +52,7 @@ fn stop_lets_the_program_go_on_unless_told_to_kill() {
     assert!(desk.error("dotnet static -s first Statics.count").contains("--detailed"));
     assert_eq!(statuses(&desk, "--name sec*"), json!([["second", "active"]]));
 
-    let mut recorder = record(&desk, "dotnet trace -s first");
+    let mut recorder = desk.record("dotnet trace -s first");
     first.work(5);
     desk.stdout("dotnet stop -s first");
     assert!(recorder.wait().unwrap().success());
@@ -88,11 +73,11 @@ fn stop_lets_the_program_go_on_unless_told_to_kill() {
 fn a_session_can_be_traced_again_after_its_collector_was_killed() {
     let desk = Desk::new(8);
     let mut server = start(&desk, "");
-    let mut killed = record(&desk, "dotnet trace");
+    let mut killed = desk.record("dotnet trace");
     killed.kill().unwrap();
     killed.wait().unwrap();
     server.work(2_000_000);
-    let recorder = record(&desk, "dotnet trace");
+    let recorder = desk.record("dotnet trace");
     server.work(1_000_000);
     interrupt(recorder);
     assert_eq!(desk.counts("")["Calls.Add"], 1_010_000);
@@ -102,7 +87,7 @@ fn a_session_can_be_traced_again_after_its_collector_was_killed() {
 fn watch_prints_matching_calls_while_they_happen_and_keeps_them_all() {
     let desk = Desk::new(10);
     let mut server = start(&desk, "--detailed");
-    let mut watcher = record(&desk, "dotnet watch --string-value 1? --exclude-namespace");
+    let mut watcher = desk.record("dotnet watch --string-value 1? --exclude-namespace");
     let mut lines = BufReader::new(watcher.stdout.take().unwrap()).lines();
     for count in [12, 13] {
         server.work(5);
@@ -124,7 +109,7 @@ fn the_global_session_traces_processes_that_were_started_with_its_variables() {
     assert_eq!(desk.json("dotnet sessions --global")["sessions"][0]["pid"], early.child.id());
     assert_eq!(desk.json("dotnet static --global Statics.count")["value"], 42);
 
-    let mut recorder = record(&desk, "dotnet trace --global");
+    let mut recorder = desk.record("dotnet trace --global");
     let mut late = serve();
     early.work(1);
     early.end();

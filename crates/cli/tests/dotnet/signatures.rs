@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
-use tracesift_testkit::{seeded, succeed};
+use tracesift_testkit::seeded;
 
 use crate::support::{Desk, RUNTIMES, compile};
 
@@ -187,10 +187,7 @@ fn without_types(value: &Value) -> Value {
 
 pub fn check_signatures(desk: &Desk) {
     let (program, expected) = &*PROGRAM;
-    succeed(
-        desk.command("dotnet trace --detailed --value-depth 5 -o calls.sift --")
-            .args([&desk.dotnet, program]),
-    );
+    desk.trace_program("--detailed --value-depth 5", &[program]);
     let frames = desk.frames("--method M* --exclude Main");
     assert_eq!(frames.len(), METHODS);
     for (frame, expected) in frames.iter().zip(expected) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::sync::LazyLock;
@@ -43,7 +43,14 @@ pub fn compile(assemblies: &[(&str, &[&str])]) -> String {
             let mut csc = Command::new(dotnet(8));
             csc.current_dir(&folder).env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
             csc.arg(only_entry(root.join("sdk")).join("Roslyn/bincore/csc.dll"));
-            csc.args(["-nologo", "-optimize", "-unsafe", "-warn:0", &format!("-out:{name}.dll")]);
+            csc.args([
+                "-nologo",
+                "-optimize",
+                "-debug:portable",
+                "-unsafe",
+                "-warn:0",
+                &format!("-out:{name}.dll"),
+            ]);
             csc.arg(if *name == program { "-target:exe" } else { "-target:library" });
             csc.args(references.iter().map(|path| format!("-r:{}", path.display())));
             for (index, source) in sources.iter().enumerate() {
@@ -69,9 +76,13 @@ pub static SAMPLE: LazyLock<String> = LazyLock::new(|| {
         include_str!("programs/Program.cs"),
         include_str!("programs/Calls.cs"),
         include_str!("programs/Exceptions.cs"),
+        include_str!("programs/Shapes.cs"),
         include_str!("programs/Values.cs"),
     ];
-    compile(&[("Plugin", &[include_str!("programs/Plugin.cs")]), ("Sample", &sample)])
+    compile(&[
+        ("Plugin", &[include_str!("programs/Plugin.cs"), include_str!("programs/StartupHook.cs")]),
+        ("Sample", &sample),
+    ])
 });
 
 pub fn text(bytes: &[u8]) -> String {
@@ -92,21 +103,42 @@ pub fn signal(pid: u32, signal: i32) {
     assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
 }
 
+pub fn interrupt(mut recorder: Child) {
+    signal(recorder.id(), libc::SIGINT);
+    assert!(recorder.wait().unwrap().success());
+}
+
+/// Reads no further, so that the rest is still there for others.
+fn first_line(input: &mut impl Read) -> String {
+    let mut line = String::new();
+    BufReader::with_capacity(1, input).read_line(&mut line).unwrap();
+    line
+}
+
 /// A working folder with a tracesift home of its own.
 pub struct Desk {
     pub folder: tempfile::TempDir,
     pub variables: Vec<(String, String)>,
-    /// The command that runs tracesift, and the one that runs a .NET program.
-    pub tracesift: Vec<String>,
+    pub tracesift: String,
     pub dotnet: String,
+    /// What runs a program for another system.
+    pub runner: Vec<String>,
+    attaches: bool,
 }
 
 impl Desk {
     pub fn new(runtime: u32) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().join("home").display().to_string();
-        let tracesift = vec![env!("CARGO_BIN_EXE_tracesift").into()];
-        let desk = Self { folder, variables: Vec::new(), tracesift, dotnet: dotnet(runtime) };
+        let tracesift = env!("CARGO_BIN_EXE_tracesift").into();
+        let desk = Self {
+            folder,
+            variables: Vec::new(),
+            tracesift,
+            dotnet: dotnet(runtime),
+            runner: Vec::new(),
+            attaches: false,
+        };
         desk.with("TRACESIFT_HOME", &home).with("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
     }
 
@@ -115,20 +147,26 @@ impl Desk {
         self
     }
 
+    /// Makes `trace` attach just before `Main`.
+    pub fn attaching(self) -> Self {
+        Self { attaches: true, ..self }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
     pub fn program(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(&self.folder).envs(self.variables.clone()).stdin(Stdio::null());
+        let mut words = self.runner.iter().map(String::as_str).chain([program]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(&self.folder).envs(self.variables.clone()).stdin(Stdio::null());
         command
     }
 
     /// tracesift with arguments that are separated by spaces.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(&self.tracesift[0]);
-        command.args(&self.tracesift[1..]).args(line.split_whitespace());
+        let mut command = self.program(&self.tracesift);
+        command.args(line.split_whitespace());
         command
     }
 
@@ -139,9 +177,51 @@ impl Desk {
         command
     }
 
+    /// A scenario of the sample program, untraced.
+    pub fn program_for(&self, scenario: &str) -> Command {
+        let mut command = self.program(&self.dotnet);
+        command.arg(&*SAMPLE).args(scenario.split_whitespace());
+        command
+    }
+
     #[track_caller]
     pub fn trace(&self, options: &str, scenario: &str) -> Output {
-        succeed(&mut self.launching(&format!("dotnet trace -o calls.sift {options}"), scenario))
+        self.trace_program(
+            options,
+            &Vec::from_iter([SAMPLE.as_str()].into_iter().chain(scenario.split_whitespace())),
+        )
+    }
+
+    /// Gives the program's output, with tracesift's messages.
+    #[track_caller]
+    pub fn trace_program(&self, options: &str, arguments: &[&str]) -> Output {
+        let line = format!("dotnet trace -o calls.sift {options}");
+        if !self.attaches {
+            return succeed(self.command(&line).args(["--", &self.dotnet]).args(arguments));
+        }
+        let drive = if self.runner.is_empty() { "" } else { "Z:" };
+        let hook = format!("{drive}{}", Path::new(&*SAMPLE).with_file_name("Plugin.dll").display());
+        let mut command = self.program(&self.dotnet);
+        command
+            .args(arguments)
+            .env("DOTNET_STARTUP_HOOKS", hook)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut program = command.spawn().unwrap();
+        let recorder = self.record(&format!("{line} -t {}", first_line(program.stdout.as_mut().unwrap())));
+        let messages = std::thread::spawn(|| recorder.wait_with_output().unwrap());
+        let (output, messages) = (program.wait_with_output().unwrap(), messages.join().unwrap());
+        assert!(output.status.success() && messages.status.success(), "{output:?} {messages:?}");
+        Output { stderr: messages.stderr, ..output }
+    }
+
+    /// Returns once recording is on.
+    #[track_caller]
+    pub fn record(&self, line: &str) -> Child {
+        let mut child = self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let first = first_line(child.stderr.as_mut().unwrap());
+        assert!(first.starts_with("Recording"), "{first}");
+        child
     }
 
     #[track_caller]
@@ -216,6 +296,13 @@ impl Server {
     pub fn work(&mut self, count: u64) {
         self.request(count);
         self.expect("done");
+    }
+
+    /// Sends a line, and gives all that comes before `done`.
+    pub fn answer(&mut self) -> String {
+        self.request(1);
+        let lines = self.output.by_ref().lines().map(Result::unwrap);
+        lines.take_while(|line| line != "done").collect::<Vec<_>>().join("\n")
     }
 
     pub fn request(&mut self, count: u64) {

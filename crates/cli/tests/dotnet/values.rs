@@ -108,17 +108,17 @@ fn a_string_cannot_send_commands_to_the_terminal() {
     assert!(shown.contains("[31m") && !shown.contains('\u{1b}'), "{shown}");
 }
 
+pub fn check_values_under_collection(desk: &Desk) {
+    desk.trace("--detailed --value-depth 2", "Values.UnderCollection");
+    let frames = desk.frames("--method Pass");
+    assert_eq!(frames.len(), 50_000);
+    for (rank, frame) in frames.iter().enumerate() {
+        let node = json!({"$type": "Sample.Node", "Name": format!("n{rank}"), "Next": null, "Rank": rank});
+        assert_eq!((arguments(frame), &frame["return"]), (json!([node, node["Name"]]), &node));
+    }
+}
+
 #[test]
 fn values_are_right_while_the_collector_moves_objects() {
-    for runtime in RUNTIMES {
-        let desk = Desk::new(runtime);
-        desk.trace("--detailed --value-depth 2", "Values.UnderCollection");
-        let frames = desk.frames("--method Pass");
-        assert_eq!(frames.len(), 50_000);
-        for (rank, frame) in frames.iter().enumerate() {
-            let node =
-                json!({"$type": "Sample.Node", "Name": format!("n{rank}"), "Next": null, "Rank": rank});
-            assert_eq!((arguments(frame), &frame["return"]), (json!([node, node["Name"]]), &node));
-        }
-    }
+    RUNTIMES.into_iter().for_each(|runtime| check_values_under_collection(&Desk::new(runtime)));
 }

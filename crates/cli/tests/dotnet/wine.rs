@@ -37,8 +37,7 @@ static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
 
 fn windows() -> Desk {
     let mut desk = Desk::new(8).with("LC_ALL", "C.UTF-8").with("DISPLAY", "");
-    desk.tracesift = with_toolchain("wine");
-    desk.tracesift.push(EXECUTABLE.clone());
+    (desk.runner, desk.tracesift) = (with_toolchain("wine"), EXECUTABLE.clone());
     desk.dotnet = format!("Z:{}", tools().join("dotnet-windows/dotnet/dotnet.exe").display());
     desk
 }
@@ -58,6 +57,14 @@ fn values_are_those_that_were_passed() {
     crate::values::check_values(&windows());
     crate::signatures::check_signatures(&windows());
     crate::signatures::check_signatures(&windows().with("DOTNET_TieredCompilation", "0"));
+}
+
+#[test]
+fn attaching_gives_what_launching_does() {
+    let desk = windows().attaching();
+    crate::attach::check_same_as_launch(&windows(), &desk, "--detailed");
+    crate::exceptions::check_exceptions(&desk);
+    crate::values::check_values(&desk);
 }
 
 #[test]

@@ -29,20 +29,26 @@ unsafe impl Send for Interface {}
 // SAFETY: as above.
 unsafe impl Sync for Interface {}
 
-/// Calls the method in a slot of an [`Interface`], and gives `Some(())` if it succeeds.
-macro_rules! call {
+/// Calls the method in a slot of an [`Interface`], and gives what it returns.
+macro_rules! status {
     ($interface:expr, $slot:literal $(, $argument:expr)*) => {{
         let this: $crate::clr::Interface = $interface;
         // SAFETY: each use passes the arguments that the slot's declaration lists, and ids that the
         // runtime gave out and has not withdrawn.
-        let status = unsafe {
-            let method: unsafe extern "system" fn($crate::clr::Interface $(, call!(@type $argument))*) -> i32 =
-                std::mem::transmute(*(*this.0).add($slot));
+        unsafe {
+            let method: unsafe extern "system" fn(
+                $crate::clr::Interface $(, $crate::clr::com::status!(@type $argument))*
+            ) -> i32 = std::mem::transmute(*(*this.0).add($slot));
             method(this $(, $argument)*)
-        };
-        (status >= 0).then_some(())
+        }
     }};
     (@type $argument:expr) => { _ };
+}
+pub(super) use status;
+
+/// As `status!`, but gives `Some(())` if the method succeeds.
+macro_rules! call {
+    ($($all:tt)*) => { ($crate::clr::com::status!($($all)*) >= 0).then_some(()) };
 }
 pub(super) use call;
 

@@ -1,4 +1,4 @@
-//! `ICorProfilerInfo4`, and the two methods of `ICorProfilerInfo10` that stop and start the runtime.
+//! `ICorProfilerInfo4`, and a few methods of `ICorProfilerInfo10`.
 
 use super::com::{call, filled, text};
 use super::*;
@@ -14,12 +14,13 @@ pub mod monitor {
     pub const ENTER_LEAVE: u32 = 0x1000;
     pub const SUSPENDS: u32 = 0x1_0000;
     pub const CACHE_SEARCHES: u32 = 0x2_0000;
+    pub const REJIT: u32 = 0x4_0000;
     pub const ARGUMENTS_RESULT_AND_FRAME: u32 = 0x0e00_0000;
     pub const DISABLE_NGEN_IMAGES: u32 = 0x8000_0000;
 }
 
 #[derive(Clone, Copy)]
-pub struct Info(Interface);
+pub struct Info(pub(super) Interface);
 
 pub struct FunctionInfo {
     /// 0 where the runtime does not tell.
@@ -27,6 +28,20 @@ pub struct FunctionInfo {
     pub module: ModuleId,
     pub token: Token,
     pub arguments: Vec<ClassId>,
+}
+
+impl From<MethodKey> for FunctionInfo {
+    fn from((module, token): MethodKey) -> Self {
+        Self { class: 0, module, token, arguments: Vec::new() }
+    }
+}
+
+/// The bits of `COR_PRF_MODULE_FLAGS`.
+pub mod module_flag {
+    pub const ON_DISK: u32 = 0x1;
+    pub const DYNAMIC: u32 = 0x4;
+    pub const COLLECTIBLE: u32 = 0x8;
+    pub const FLAT_LAYOUT: u32 = 0x20;
 }
 
 pub struct ClassInfo {
@@ -62,6 +77,10 @@ struct Range {
 impl Info {
     pub fn new(unknown: Interface) -> Option<Self> {
         unknown.query(Guid::new(0x0d8fdcaa_6257_47bf_b1bf_94dac88466ee)).map(Self)
+    }
+
+    pub(super) fn version_10(self) -> Option<Interface> {
+        self.0.query(Guid::new(0x2f1b5152_c869_40c9_aa5f_3abe026bd720))
     }
 
     /// The major version of .NET, or `None` for .NET Framework.
@@ -155,25 +174,33 @@ impl Info {
         Some(FunctionInfo { class, module, token, arguments })
     }
 
-    /// The path of a module, or its name if it has no file.
+    /// The path of a module, or its assembly's name if it has no file.
     pub fn module_path(self, module: ModuleId) -> Option<String> {
-        text(|buffer, capacity, length| {
-            call!(self.0, 70, module, ABSENT, capacity, length, buffer, ABSENT, ABSENT)
-        })
+        let (mut assembly, mut flags) = (0usize, 0u32);
+        let path = text(|buffer, capacity, length| {
+            call!(self.0, 70, module, ABSENT, capacity, length, buffer, &raw mut assembly, &raw mut flags)
+        })?;
+        let name =
+            || text(|buffer, room, length| call!(self.0, 26, assembly, room, length, buffer, ABSENT, ABSENT));
+        Some((flags & module_flag::ON_DISK == 0 && assembly != 0).then(name).flatten().unwrap_or(path))
     }
 
-    pub fn is_collectible(self, module: ModuleId) -> bool {
-        let mut flags = 0u32;
-        call!(self.0, 70, module, ABSENT, 0u32, ABSENT, ABSENT, ABSENT, &raw mut flags).is_some()
-            && flags & 8 != 0
+    /// The address of a module's image, and its [`module_flag`]s.
+    pub fn module_image(self, module: ModuleId) -> Option<(usize, u32)> {
+        let (mut base, mut flags) = (0usize, 0u32);
+        call!(self.0, 70, module, &raw mut base, 0u32, ABSENT, ABSENT, ABSENT, &raw mut flags)?;
+        Some((base, flags))
     }
 
     /// Refused inside a fast hook.
     pub fn metadata(self, module: ModuleId) -> Option<Metadata> {
-        let id = Guid::new(0xfce5efa0_8bba_4f8e_a036_8f2022b08466);
-        let mut import = Interface::NULL;
-        call!(self.0, 21, module, 0u32, &raw const id, &raw mut import)?;
-        (!import.0.is_null()).then_some(Metadata(import))
+        self.open_metadata(module, 0, Guid::new(0xfce5efa0_8bba_4f8e_a036_8f2022b08466)).map(Metadata)
+    }
+
+    pub(super) fn open_metadata(self, module: ModuleId, flags: u32, id: Guid) -> Option<Interface> {
+        let mut opened = Interface::NULL;
+        call!(self.0, 21, module, flags, &raw const id, &raw mut opened)?;
+        (!opened.0.is_null()).then_some(opened)
     }
 
     /// `None` for arrays and pointers.
@@ -238,12 +265,10 @@ impl Info {
 
     /// The runtime would withhold this until the field's class is initialised, which such a class never is.
     fn address_in_image(self, module: ModuleId, field: Token) -> Option<usize> {
-        const FLAT_LAYOUT: u32 = 0x20;
-        let (mut base, mut flags, mut relative) = (0usize, 0u32, 0u32);
-        call!(self.0, 70, module, &raw mut base, 0u32, ABSENT, ABSENT, ABSENT, &raw mut flags)?;
+        let ((base, flags), mut relative) = (self.module_image(module)?, 0u32);
         call!(self.metadata(module)?.0, 39, field, &raw mut relative, ABSENT)?;
         let relative = (base != 0).then_some(relative as usize)?;
-        if flags & FLAT_LAYOUT == 0 {
+        if flags & module_flag::FLAT_LAYOUT == 0 {
             return Some(base + relative);
         }
         // SAFETY: the offsets lie in the headers of a PE file that the runtime has checked and mapped.
@@ -259,7 +284,7 @@ impl Info {
 
     /// Runs `work` while no managed code runs and no object moves. `None` if the runtime cannot do that.
     pub fn while_suspended<T>(self, work: impl FnOnce() -> T) -> Option<T> {
-        let info = self.0.query(Guid::new(0x2f1b5152_c869_40c9_aa5f_3abe026bd720))?;
+        let info = self.version_10()?;
         // It is refused during a collection, which passes.
         (0..1000).find_map(|attempt| {
             std::thread::sleep(std::time::Duration::from_millis(attempt.min(2)));

@@ -1,6 +1,6 @@
 //! `IMetaDataImport2`: the names and signatures in one module.
 
-use super::com::{call, text};
+use super::com::{call, status, text};
 use super::*;
 
 const TYPE_REFERENCE: Token = 0x01;
@@ -14,6 +14,8 @@ pub struct Member {
     pub owner: Token,
     pub name: String,
     pub attributes: u32,
+    /// A method's `CorMethodImpl` bits.
+    pub implementation: u32,
     pub signature: Vec<u8>,
 }
 
@@ -27,6 +29,10 @@ pub fn is_definition(token: Token) -> bool {
     token >> 24 == TYPE_DEFINITION
 }
 
+fn wide(text: &str) -> Vec<u16> {
+    text.encode_utf16().chain([0]).collect()
+}
+
 fn copy_blob(start: *const u8, length: u32) -> Vec<u8> {
     // SAFETY: the runtime has just given this range of the module's metadata.
     unsafe { items(start, length) }.to_vec()
@@ -34,15 +40,29 @@ fn copy_blob(start: *const u8, length: u32) -> Vec<u8> {
 
 impl Metadata {
     pub fn method(self, token: Token) -> Option<Member> {
-        let (mut owner, mut attributes, mut blob, mut size) = (0, 0, std::ptr::null(), 0);
-        let (to_owner, flags, to_blob, to_size) =
-            (&raw mut owner, &raw mut attributes, &raw mut blob, &raw mut size);
-        let name = text(|name, capacity, length| {
-            call!(
-                self.0, 30, token, to_owner, name, capacity, length, flags, to_blob, to_size, ABSENT, ABSENT
-            )
+        let (mut owner, mut attributes, mut implementation) = (0, 0, 0);
+        let (mut blob, mut size) = (std::ptr::null(), 0);
+        let (to_owner, flags, more) = (&raw mut owner, &raw mut attributes, &raw mut implementation);
+        let (to_blob, to_size) = (&raw mut blob, &raw mut size);
+        let name = text(|name, room, length| {
+            call!(self.0, 30, token, to_owner, name, room, length, flags, to_blob, to_size, ABSENT, more)
         })?;
-        Some(Member { owner, name, attributes, signature: copy_blob(blob, size) })
+        Some(Member { owner, name, attributes, implementation, signature: copy_blob(blob, size) })
+    }
+
+    pub fn methods(self) -> impl Iterator<Item = Token> {
+        (0x0600_0001..0x0700_0000).take_while(move |&token: &Token| status!(self.0, 61, token) != 0)
+    }
+
+    /// The blob that a token for locals stands for.
+    pub fn signature(self, token: Token) -> Option<Vec<u8>> {
+        let (mut blob, mut size) = (std::ptr::null(), 0);
+        call!(self.0, 41, token, &raw mut blob, &raw mut size).map(|()| copy_blob(blob, size))
+    }
+
+    pub fn has_attribute(self, owner: Token, name: &str) -> bool {
+        let (name, mut blob, mut size) = (wide(name), 0usize, 0u32);
+        status!(self.0, 60, owner, name.as_ptr(), &raw mut blob, &raw mut size) == OK
     }
 
     pub fn field(self, token: Token) -> Option<Member> {
@@ -55,7 +75,7 @@ impl Metadata {
                 ABSENT
             )
         })?;
-        Some(Member { owner, name, attributes, signature: copy_blob(blob, size) })
+        Some(Member { owner, name, attributes, implementation: 0, signature: copy_blob(blob, size) })
     }
 
     /// The name of a parameter, counted from 1, and whether it is `out`.
@@ -100,8 +120,7 @@ impl Metadata {
 
     pub fn find_type(self, path: &[String]) -> Option<Token> {
         path.iter().try_fold(0, |outer: Token, name| {
-            let name: Vec<u16> = name.encode_utf16().chain([0]).collect();
-            let mut token = 0;
+            let (name, mut token) = (wide(name), 0);
             call!(self.0, 9, name.as_ptr(), outer, &raw mut token).map(|()| token)
         })
     }

@@ -4,12 +4,14 @@ mod com;
 mod info;
 mod metadata;
 mod modules;
+mod rewriting;
 mod signature;
 
 pub use com::*;
 pub use info::*;
 pub use metadata::*;
 pub use modules::*;
+pub use rewriting::*;
 pub use signature::*;
 
 pub type ClassId = usize;

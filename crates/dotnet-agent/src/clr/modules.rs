@@ -9,8 +9,9 @@ use crate::protocol::ModuleFilter;
 pub struct Module {
     pub id: ModuleId,
     pub path: String,
-    pub traced: bool,
+    traced: bool,
     pub collectible: bool,
+    pub dynamic: bool,
     info: Info,
     metadata: OnceLock<Metadata>,
 }
@@ -30,7 +31,7 @@ pub struct Modules {
     pub core_version: Option<u16>,
     filter: ModuleFilter,
     /// The first module to load.
-    core_library_path: OnceLock<String>,
+    core_library: OnceLock<(ModuleId, String)>,
     loaded: Mutex<HashMap<ModuleId, Arc<Module>>>,
 }
 
@@ -40,7 +41,7 @@ impl Modules {
             info,
             core_version: info.core_version(),
             filter,
-            core_library_path: OnceLock::new(),
+            core_library: OnceLock::new(),
             loaded: Mutex::default(),
         }
     }
@@ -50,16 +51,22 @@ impl Modules {
             return Some(module.clone());
         }
         let (info, path) = (self.info, self.info.module_path(id)?);
-        let traced = self.filter.traces(&path, self.core_library_path.get_or_init(|| path.clone()));
+        let traced = self.filter.traces(&path, &self.core_library.get_or_init(|| (id, path.clone())).1);
+        let flags = info.module_image(id).map_or(0, |(_, flags)| flags);
         let module = Module {
             id,
             path,
             traced,
-            collectible: info.is_collectible(id),
+            collectible: flags & module_flag::COLLECTIBLE != 0,
+            dynamic: flags & module_flag::DYNAMIC != 0,
             info,
             metadata: OnceLock::new(),
         };
         Some(lock(&self.loaded).entry(id).or_insert_with(|| Arc::new(module)).clone())
+    }
+
+    pub fn core_library(&self) -> (ModuleId, &str) {
+        self.core_library.get().map_or((0, ""), |(id, path)| (*id, path))
     }
 
     pub fn metadata(&self, id: ModuleId) -> Option<Metadata> {

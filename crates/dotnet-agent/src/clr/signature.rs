@@ -34,6 +34,8 @@ pub struct MethodSignature {
     pub has_variable_arguments: bool,
     pub result: Spelled,
     pub parameters: Vec<Spelled>,
+    /// The bytes of the result's type, and then of each parameter's.
+    pub blobs: Vec<Vec<u8>>,
 }
 
 impl MethodSignature {
@@ -48,12 +50,45 @@ fn method(input: &mut Reader) -> Option<MethodSignature> {
         compressed(input)?;
     }
     let count = compressed(input)?;
+    let mut blobs = Vec::new();
+    let mut next = || {
+        let (before, type_) = (input.0, spelled(input)?);
+        blobs.push(before[..before.len() - input.0.len()].to_vec());
+        Some(type_)
+    };
     Some(MethodSignature {
         has_this: convention & 0x20 != 0,
         has_variable_arguments: convention & 0xf == 5,
-        result: spelled(input)?,
-        parameters: (0..count).map(|_| spelled(input)).collect::<Option<_>>()?,
+        result: next()?,
+        parameters: (0..count).map(|_| next()).collect::<Option<_>>()?,
+        blobs,
     })
+}
+
+/// Appends a type to a signature of locals, and gives the new local's number. `None` if it is full.
+pub fn add_local(locals: Option<&[u8]>, type_: &[u8]) -> Option<(Vec<u8>, u16)> {
+    const LOCALS: u8 = 7;
+    let mut types = Reader(locals.unwrap_or(&[LOCALS, 0]).strip_prefix(&[LOCALS])?);
+    let index = u16::try_from(compressed(&mut types)?).ok().filter(|&index| index < 0xfffe)?;
+    let count = match u32::from(index) + 1 {
+        count @ ..0x80 => &[count as u8][..],
+        count @ 0x80..0x4000 => &(0x8000 | count as u16).to_be_bytes(),
+        count => &(0xc000_0000 | count).to_be_bytes(),
+    };
+    Some(([&[LOCALS], count, types.0, type_].concat(), index))
+}
+
+/// The struct or type parameter that a type is, or leads to as a pointer or `ref`.
+pub fn struct_or_parameter(blob: &[u8]) -> Option<&[u8]> {
+    let mut input = Reader(blob);
+    loop {
+        match input.0 {
+            [0x11 | 0x13 | 0x1e, ..] | [0x15, 0x11, ..] => return Some(input.0),
+            [0x0f | 0x10, ..] => drop(input.byte()),
+            [0x1f | 0x20, ..] => drop((input.byte(), compressed(&mut input))),
+            _ => return None,
+        }
+    }
 }
 
 fn compressed(input: &mut Reader) -> Option<usize> {

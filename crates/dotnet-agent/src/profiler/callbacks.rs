@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::thread::{Call, Thread};
-use super::{AGENT, Agent};
+use super::{AGENT, Agent, attach, launch};
 use crate::clr::*;
-use crate::protocol::{MethodKind, Outcome, Transitions};
+use crate::protocol::{MethodKind, Outcome, Refusal, Transitions};
 
 const NO_INTERFACE: Status = 0x8000_4002_u32 as Status;
 /// Declines to profile, without an entry in the system's event log.
@@ -63,6 +63,9 @@ static PROFILER: LazyLock<Interface> = object! { 89;
     66 => catcher_enter,
     67 => catcher_leave,
     72 => thread_name_changed,
+    80 => initialize_for_attach,
+    84 => new_code_wanted,
+    86 => new_code_failed,
 };
 
 /// Stands for any method: on x86-64 the caller removes the arguments.
@@ -95,7 +98,40 @@ extern "system" fn create_instance(_: Interface, _outer: usize, id: &Guid, resul
 }
 
 extern "system" fn initialize(_: Interface, info: Interface) -> Status {
-    Info::new(info).and_then(super::start).map_or(CANCEL_ACTIVATION, |()| OK)
+    Info::new(info).and_then(launch::start).map_or(CANCEL_ACTIVATION, |()| OK)
+}
+
+/// The data is the path of the channel.
+extern "system" fn initialize_for_attach(
+    _: Interface,
+    info: Interface,
+    data: *const u8,
+    size: u32,
+) -> Status {
+    // SAFETY: the runtime passes that many bytes.
+    let folder = String::from_utf8_lossy(unsafe { items(data, size) });
+    let info = Info::new(info).ok_or(Refusal::OldRuntime);
+    info.and_then(|info| attach::start(info, (*folder).as_ref()))
+        .map_or_else(|refusal| refusal as Status, |()| OK)
+}
+
+extern "system" fn new_code_wanted(
+    _: Interface,
+    module: ModuleId,
+    token: Token,
+    control: FunctionControl,
+) -> Status {
+    with_agent(|agent| agent.rewriter().map(|rewriter| rewriter.supply_code(agent, (module, token), control)))
+}
+
+extern "system" fn new_code_failed(
+    _: Interface,
+    module: ModuleId,
+    token: Token,
+    _: FunctionId,
+    status: Status,
+) -> Status {
+    with_agent(|agent| agent.rewriter().map(|rewriter| rewriter.failed(agent, (module, token), status)))
 }
 
 fn with_agent<T>(work: impl FnOnce(&'static Agent) -> T) -> Status {
@@ -113,7 +149,9 @@ extern "system" fn module_load_finished(_: Interface, module: ModuleId, status: 
         let module = (status >= 0).then(|| agent.modules.get(module))??;
         lock(&agent.types).loaded.module_loaded(module.collectible);
         // Hooks will meet its types, and cannot ask for metadata themselves.
-        (agent.settings.value_depth > 0).then(|| module.metadata())?
+        let wants_values = lock(&agent.settings).value_depth > 0;
+        wants_values.then(|| module.metadata());
+        agent.rewriter().map(|rewriter| rewriter.module_loaded(agent, &module))
     })
 }
 
@@ -132,26 +170,26 @@ extern "system" fn class_load_finished(_: Interface, class: ClassId, status: Sta
 }
 
 extern "system" fn compilation_started(_: Interface, function: FunctionId) -> Status {
-    with_agent(|agent| agent.modules.traces(function).then(|| agent.gate.hold(true)))
+    with_agent(|agent| agent.traces(function).then(|| agent.hold_gate(true)))
 }
 
 extern "system" fn compilation_finished(_: Interface, function: FunctionId) -> Status {
-    with_agent(|agent| agent.modules.traces(function).then(|| agent.gate.hold(false)))
+    with_agent(|agent| agent.traces(function).then(|| agent.hold_gate(false)))
 }
 
-/// Precompiled code has no hooks.
+/// Precompiled code has no hooks, and may have inlined any method of its module.
 extern "system" fn precompiled_code_sought(_: Interface, function: FunctionId, allow: &mut i32) -> Status {
     with_agent(|agent| *allow = i32::from(!agent.modules.traces(function)))
 }
 
-/// Neither has an inlined call.
+/// An inlined call has no hooks.
 extern "system" fn inlining(
     _: Interface,
     _caller: FunctionId,
     callee: FunctionId,
     allow: &mut i32,
 ) -> Status {
-    with_agent(|agent| *allow = i32::from(!agent.modules.traces(callee)))
+    with_agent(|agent| *allow = i32::from(!agent.traces(callee)))
 }
 
 extern "system" fn thread_assigned(_: Interface, thread: ThreadId, os_thread: u32) -> Status {
@@ -201,7 +239,7 @@ extern "system" fn unmanaged_to_managed(_: Interface, function: FunctionId, reas
 
 fn transition(thread: &mut Thread, function: FunctionId, kind: MethodKind, reason: u32) {
     let agent = thread.agent;
-    if agent.settings.transitions != Transitions::All && !agent.modules.traces(function) {
+    if !agent.traces(function) && lock(&agent.settings).transitions != Transitions::All {
         return;
     }
     if reason == BECAUSE_OF_CALL {

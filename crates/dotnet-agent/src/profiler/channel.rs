@@ -67,6 +67,11 @@ impl Channel {
         self.stem.with_extension(extension)
     }
 
+    /// One of the files that belong to no process.
+    pub fn common_path(&self, name: &str) -> PathBuf {
+        self.stem.with_file_name(name)
+    }
+
     pub fn define_method(&self, method: Method) -> u32 {
         let mut names = lock(&self.names);
         names.append(&Definition::Method(method));
@@ -106,7 +111,7 @@ impl Channel {
                 return None;
             }
             drop(pool);
-            if !is_locked(&self.stem.with_file_name(file::COLLECTOR)) {
+            if !is_locked(&self.common_path(file::COLLECTOR)) {
                 let _ = self.switch.recording.compare_exchange(label.recording, 0, Relaxed, Relaxed);
             }
             std::thread::sleep(Duration::from_micros(250));

@@ -3,7 +3,7 @@
 //! The runtime's notices that it unwinds a function do not pair up: a `finally` block is reported as its
 //! method, and a throw inside a filter gives notices for frames that live on. So calls are ended when a
 //! handler starts, by the stack pointer of the handler's frame. The notices only serve when no managed
-//! handler ever starts.
+//! handler ever starts. Rewritten methods end their own calls.
 
 use super::thread::Thread;
 use crate::clr::FunctionId;
@@ -141,12 +141,14 @@ impl Thread {
     /// Ends the calls and the handlers that the newest exception has left. Gives its handler's frame.
     fn reach_handler(&mut self) -> usize {
         let frame = self.agent.info.clause_frame();
-        self.unwind_to(frame.map_or(self.reported_depth(), |frame| self.depth_at(frame + 1)));
+        if self.agent.rewriter().is_none() {
+            self.unwind_to(frame.map_or(self.reported_depth(), |frame| self.depth_at(frame + 1)));
+        }
         let frame = frame.unwrap_or(0);
         while let [.., outer, newest] = &self.exceptions[..]
             && let Phase::Finally(running) | Phase::Catch(running) = outer.phase
             // .NET 8 gives the method's frame also for a handler inside the running one.
-            && (running.frame < frame || (running.frame == frame && newest.unwound == running.function))
+            && (outer.depth > self.calls.len() || running.frame < frame || (running.frame == frame && newest.unwound == running.function))
         {
             let outer = self.exceptions.remove(self.exceptions.len() - 2);
             self.report(outer.number, ExceptionStatus::Superseded);

@@ -28,9 +28,11 @@ pub fn install(agent: &'static Agent, slow: bool) -> Option<()> {
 /// Decides whether a method gets hooks, and what they are passed.
 extern "system" fn map(function: FunctionId, _: usize, hook: &mut i32) -> usize {
     *hook = 0;
-    let Some(agent) = AGENT.get().filter(|agent| agent.modules.traces(function)) else { return function };
-    agent.gate.hold(false);
-    if is_exception_dispatch(agent, function) {
+    let Some(agent) = AGENT.get().filter(|agent| agent.traces(function)) else { return function };
+    agent.hold_gate(false);
+    let origin =
+        agent.info.function(function).and_then(|it| Some((agent.modules.metadata(it.module)?, it.token)));
+    if origin.is_some_and(|(metadata, token)| is_exception_dispatch(metadata, token)) {
         return function;
     }
     *hook = 1;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
 use super::Agent;
-use crate::clr::{FunctionId, MethodSignature, lock, plain_type_name};
+use crate::clr::{FunctionId, FunctionInfo, Metadata, MethodSignature, Token, lock, plain_type_name};
 use crate::protocol::{Method, MethodKind, Parameter};
 use crate::values::{Plan, argument_names};
 
@@ -16,6 +16,19 @@ pub struct Traced {
     pub plan: OnceLock<Option<Plan>>,
 }
 
+impl Traced {
+    pub fn new(
+        agent: &Agent,
+        method: Option<Method>,
+        function: FunctionId,
+        kind: MethodKind,
+    ) -> &'static Self {
+        let unknown = || Method { name: "[unknown]".into(), kind, ..Method::default() };
+        let id = agent.channel.define_method(method.unwrap_or_else(unknown));
+        Box::leak(Box::new(Self { id, function, kind, plan: OnceLock::new() }))
+    }
+}
+
 #[derive(Default)]
 pub struct Methods(Mutex<HashMap<(FunctionId, MethodKind), &'static Traced>>);
 
@@ -25,12 +38,8 @@ impl Methods {
         if let Some(known) = lock(&self.0).get(&(function, kind)) {
             return known;
         }
-        let unknown = || Method { name: "[unknown]".into(), kind, ..Method::default() };
-        let method = describe(agent, function, kind).unwrap_or_else(unknown);
-        lock(&self.0).entry((function, kind)).or_insert_with(|| {
-            let id = agent.channel.define_method(method);
-            Box::leak(Box::new(Traced { id, function, kind, plan: OnceLock::new() }))
-        })
+        let method = agent.info.function(function).and_then(|info| describe(agent, &info, kind));
+        lock(&self.0).entry((function, kind)).or_insert_with(|| Traced::new(agent, method, function, kind))
     }
 
     /// The runtime gives the ids of unloaded functions to new ones.
@@ -39,8 +48,18 @@ impl Methods {
     }
 }
 
-fn describe(agent: &Agent, function: FunctionId, mut kind: MethodKind) -> Option<Method> {
-    let info = agent.info.function(function)?;
+impl Agent {
+    /// Whether the settings choose a function for hooks.
+    pub fn traces(&self, function: FunctionId) -> bool {
+        self.modules.traces(function) && {
+            let wanted = lock(&self.settings).methods.clone();
+            let method = || describe(self, &self.info.function(function)?, MethodKind::Managed);
+            wanted.is_empty() || method().is_some_and(|method| wanted.hit_name(&method))
+        }
+    }
+}
+
+pub fn describe(agent: &Agent, info: &FunctionInfo, mut kind: MethodKind) -> Option<Method> {
     let module = agent.modules.get(info.module)?;
     let metadata = module.metadata()?;
     let member = metadata.method(info.token)?;
@@ -54,8 +73,8 @@ fn describe(agent: &Agent, function: FunctionId, mut kind: MethodKind) -> Option
     }
 
     let class_arguments = agent.info.class(info.class).map(|class| class.arguments).unwrap_or_default();
-    let names = [(class_arguments, member.owner), (info.arguments, info.token)]
-        .map(|(arguments, owner)| argument_names(agent.modules, &arguments, metadata.type_parameters(owner)));
+    let names = [(&class_arguments, member.owner), (&info.arguments, info.token)]
+        .map(|(arguments, owner)| argument_names(agent.modules, arguments, metadata.type_parameters(owner)));
     let (mut parameters, mut return_type) = (Vec::new(), String::new());
     if let Some(signature) = MethodSignature::parse(&member.signature) {
         return_type = signature.result.name(metadata, [&names[0], &names[1]]);
@@ -79,16 +98,12 @@ fn state_machine_source(type_name: &str) -> Option<&str> {
 }
 
 /// Since .NET 9 the runtime dispatches exceptions in managed code, which would seem to throw them all.
-pub fn is_exception_dispatch(agent: &Agent, function: FunctionId) -> bool {
+pub fn is_exception_dispatch(metadata: Metadata, method: Token) -> bool {
     const TYPES: [&str; 3] = [
         "System.Runtime.EH",
         "System.Runtime.StackFrameIterator",
         "System.Runtime.ExceptionServices.InternalCalls",
     ];
-    let owner = || {
-        let info = agent.info.function(function)?;
-        let metadata = agent.modules.metadata(info.module)?;
-        metadata.type_name(metadata.method(info.token)?.owner)
-    };
-    owner().is_some_and(|name| TYPES.contains(&name.as_str()))
+    let owner = metadata.method(method).and_then(|method| metadata.type_name(method.owner));
+    owner.is_some_and(|name| TYPES.contains(&name.as_str()))
 }

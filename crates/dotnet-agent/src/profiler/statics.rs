@@ -1,10 +1,7 @@
-//! Answers questions about static fields, on a thread of its own.
-
-use std::time::Duration;
+//! Reads static fields.
 
 use super::Agent;
 use crate::clr::{ClassId, ClassInfo, Member, Spelled, StaticKind, Token, lock};
-use crate::protocol::{Answer, Question, file, publish};
 use crate::values::{Capture, Shape, Types, property_name};
 
 struct Field {
@@ -14,37 +11,26 @@ struct Field {
     domain: usize,
 }
 
-pub fn serve(agent: &'static Agent) {
-    let path = agent.channel.path(file::QUESTION);
-    while agent.channel.path(file::ALIVE).exists() {
-        if let Some(question) = std::fs::read(&path).ok().as_deref().and_then(Question::from_bytes) {
-            let _ = std::fs::remove_file(&path);
-            let _ = publish(&agent.channel.path(file::ANSWER), &Answer(answer(agent, &question)).to_bytes());
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-}
-
-fn answer(agent: &'static Agent, question: &Question) -> Result<Vec<u8>, String> {
-    let name = &question.name;
+pub fn read(agent: &'static Agent, name: &str, os_thread: u32, depth: u32) -> Result<Vec<u8>, String> {
+    let follow_pointers = lock(&agent.settings).follow_pointers;
     let field = find(agent, name)?;
     let needs_thread = matches!(field.kind, StaticKind::PerThread | StaticKind::PerContext);
-    if needs_thread && question.os_thread == 0 {
+    if needs_thread && os_thread == 0 {
         return Err(format!("each thread has its own {name}; choose one with --tid"));
     }
     let read = |thread: Option<usize>| {
         if needs_thread && thread.is_none() {
-            return Err(format!("the process has no managed thread {}", question.os_thread));
+            return Err(format!("the process has no managed thread {os_thread}"));
         }
         let address = agent.info.static_address(field.kind, field.id, field.domain, thread.unwrap_or(0));
         let address = address
             .ok_or_else(|| format!("{name} cannot be read yet: its class has not been initialised"))?;
-        let mut capture = Capture::new(&agent.types, agent.settings.follow_pointers);
+        let mut capture = Capture::new(&agent.types, follow_pointers);
         // SAFETY: the runtime gave the field's address, and is suspended.
-        unsafe { capture.value(&field.shape, address, question.value_depth) };
+        unsafe { capture.value(&field.shape, address, depth) };
         Ok(capture.bytes)
     };
-    let outcome = agent.info.while_suspended(|| agent.threads.with(question.os_thread, read));
+    let outcome = agent.info.while_suspended(|| agent.threads.with(os_thread, read));
     outcome.unwrap_or_else(|| {
         Err("the runtime cannot be paused to read the field; that needs .NET 5 or later".into())
     })

@@ -12,7 +12,7 @@ use super::stream::Stream;
 use super::{AGENT, Agent};
 use crate::clr::lock;
 use crate::protocol::{MethodKind, Outcome, event, tag};
-use crate::values::{Capture, Frame, Plan, Shape, Slot};
+use crate::values::{Capture, Frame, Plan, Shape, Slot, TypedAddress};
 
 pub struct Thread {
     pub agent: &'static Agent,
@@ -21,7 +21,9 @@ pub struct Thread {
     pub exceptions: Vec<InFlight>,
     pub thrown: u32,
     pub capture: Capture,
-    value_depth: u32,
+    pub value_depth: u32,
+    /// Where rewritten code has said that the next event's values are.
+    pub offered: Vec<TypedAddress>,
     unloads: u32,
     /// The `ref` and `out` arguments of the calls in progress.
     references: Vec<Reference>,
@@ -96,14 +98,24 @@ impl Thread {
 
     #[cold]
     fn create(agent: &'static Agent) -> *mut Self {
+        let id = agent.info.current_thread();
+        // An attached agent has missed the naming, but the runtime passes the start of a name to Linux.
+        let missed_name =
+            (cfg!(unix) && agent.rewriter().is_some() && !id.is_some_and(|id| agent.threads.is_numbered(id)))
+                .then(|| std::fs::read("/proc/thread-self/comm").ok());
+        let number = agent.threads.number(id);
+        if let Some(Some(name)) = missed_name {
+            agent.channel.name_thread(number, String::from_utf8_lossy(&name).trim_end().into());
+        }
         CURRENT.set(Box::into_raw(Box::new(Self {
             agent,
-            stream: Stream::new(agent.channel, agent.threads.number(agent.info.current_thread())),
+            stream: Stream::new(agent.channel, number),
             calls: Vec::new(),
             exceptions: Vec::new(),
             thrown: 0,
-            capture: Capture::new(&agent.types, agent.settings.follow_pointers),
-            value_depth: agent.settings.value_depth,
+            capture: Capture::new(&agent.types, false),
+            value_depth: 0,
+            offered: Vec::new(),
             unloads: 0,
             references: Vec::new(),
         })));
@@ -117,6 +129,9 @@ impl Thread {
         self.calls.clear();
         self.exceptions.clear();
         self.references.clear();
+        self.offered.clear();
+        let settings = lock(&self.agent.settings);
+        (self.value_depth, self.capture.follow_pointers) = (settings.value_depth, settings.follow_pointers);
     }
 
     #[inline(always)]
@@ -265,7 +280,7 @@ impl Thread {
     }
 
     #[inline]
-    fn value(&mut self, shape: &Shape, address: Option<usize>) {
+    pub fn value(&mut self, shape: &Shape, address: Option<usize>) {
         match address {
             // SAFETY: the plan or the runtime puts the value there, and a hook holds up collections.
             Some(address) => unsafe { self.capture.value(shape, address, self.value_depth) },

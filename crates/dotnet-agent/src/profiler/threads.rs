@@ -20,6 +20,10 @@ impl Threads {
         thread.map_or_else(fresh, |thread| *lock(&self.numbers).entry(thread).or_insert_with(fresh))
     }
 
+    pub fn is_numbered(&self, thread: ThreadId) -> bool {
+        lock(&self.numbers).contains_key(&thread)
+    }
+
     pub fn assigned(&self, thread: ThreadId, os_thread: u32) {
         lock(&self.by_os_thread).insert(os_thread, thread);
     }

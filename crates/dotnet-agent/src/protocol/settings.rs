@@ -1,7 +1,7 @@
 //! What the agent is to trace.
 
-use super::file_name;
 use super::wire::{Put, Reader};
+use super::{Patterns, file_name};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -10,6 +10,8 @@ pub struct Settings {
     pub follow_pointers: bool,
     pub transitions: Transitions,
     pub modules: ModuleFilter,
+    /// If there are any, only the methods that fit one are traced.
+    pub methods: Patterns,
     /// Only processes whose executable's path contains this text are traced.
     pub target_process: String,
     pub answers_questions: bool,
@@ -30,6 +32,8 @@ pub struct ModuleFilter {
     /// Overrides both blacklists.
     pub whitelist: Vec<ModulePattern>,
     pub ignore_default_blacklist: bool,
+    /// Leaves out all that the whitelist does not have.
+    pub only_whitelist: bool,
 }
 
 /// `*`, `*part of a path*` or a module's name, in lower case.
@@ -76,13 +80,14 @@ fn folder(path: &str) -> &str {
 }
 
 impl ModuleFilter {
-    /// `path` is a bare name for a module that was not loaded from a file. Patterns do not exclude those.
+    /// `path` is a bare name for a module that was not loaded from a file. No blacklist excludes those.
     pub fn traces(&self, path: &str, core_library_path: &str) -> bool {
         let path = normal_path(path);
         let listed = |patterns: &[ModulePattern]| patterns.iter().any(|pattern| pattern.matches(&path));
         let by_default =
             !self.ignore_default_blacklist && is_framework(&path, &normal_path(core_library_path));
-        listed(&self.whitelist) || !(by_default || (path.contains('/') && listed(&self.blacklist)))
+        let is_blacklisted = by_default || (path.contains('/') && listed(&self.blacklist));
+        listed(&self.whitelist) || !(self.only_whitelist || is_blacklisted)
     }
 }
 
@@ -113,11 +118,17 @@ fn is_framework(path: &str, core_library_path: &str) -> bool {
 impl Settings {
     /// As hexadecimal digits, which need no quotes in any shell.
     pub fn encode(&self) -> String {
-        let flags = [self.follow_pointers, self.answers_questions, self.modules.ignore_default_blacklist];
+        let flags = [
+            self.follow_pointers,
+            self.answers_questions,
+            self.modules.ignore_default_blacklist,
+            self.modules.only_whitelist,
+        ];
         let mut bytes = flags.map(u8::from).to_vec();
         bytes.push(self.transitions as u8);
         bytes.number(self.value_depth);
         bytes.text(&self.target_process);
+        bytes.list(&self.methods.0, |bytes, pattern| bytes.text(pattern));
         for patterns in [&self.modules.blacklist, &self.modules.whitelist] {
             bytes.list(patterns, |bytes, pattern| bytes.text(&pattern.0));
         }
@@ -129,15 +140,28 @@ impl Settings {
             (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
         let bytes = bytes.collect::<Option<Vec<u8>>>()?;
         let mut input = Reader(&bytes);
-        let [follow_pointers, answers_questions, ignore_default_blacklist] =
+        let [follow_pointers, answers_questions, ignore_default_blacklist, only_whitelist] =
             input.array()?.map(|flag| flag != 0);
         let choices = [Transitions::None, Transitions::OfTracedModules, Transitions::All];
         let transitions = *choices.get(input.byte()? as usize)?;
         let (value_depth, target_process) = (input.number()?, input.text()?);
+        let methods = Patterns(input.list(Reader::text)?);
         let mut patterns = || input.list(|input| input.text().map(ModulePattern));
-        let modules =
-            ModuleFilter { blacklist: patterns()?, whitelist: patterns()?, ignore_default_blacklist };
-        Some(Self { value_depth, follow_pointers, transitions, modules, target_process, answers_questions })
+        let modules = ModuleFilter {
+            blacklist: patterns()?,
+            whitelist: patterns()?,
+            ignore_default_blacklist,
+            only_whitelist,
+        };
+        Some(Self {
+            value_depth,
+            follow_pointers,
+            transitions,
+            modules,
+            methods,
+            target_process,
+            answers_questions,
+        })
     }
 }
 

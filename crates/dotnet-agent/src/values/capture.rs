@@ -25,7 +25,7 @@ const DIMENSIONS: usize = 16;
 pub struct Capture {
     pub bytes: Vec<u8>,
     types: &'static Mutex<Types>,
-    follow_pointers: bool,
+    pub follow_pointers: bool,
     /// Spares most objects the lock on `types`.
     cache: [Option<(ClassId, Arc<Class>)>; CACHE_SLOTS],
     stack: Range<usize>,
@@ -235,15 +235,14 @@ impl Capture {
         })
     }
 
+    /// Of a slot whose type is this class.
+    pub fn shape_of(&mut self, id: ClassId) -> Shape {
+        self.class(id).map_or(Shape::Unknown, |class| class.kind.shape(id, || class.id))
+    }
+
     fn class_of(&mut self, object: usize) -> Option<(ClassId, Arc<Class>)> {
-        const PARENT: usize = 16;
         let id = self.word(object)? & !7;
-        if self.careful && self.cached(id).is_none() {
-            // The runtime does not announce array classes, so those are known by their parent.
-            let types = lock(self.types);
-            (types.loaded.contains(id) || types.is_system_array(self.word(id.checked_add(PARENT)?)?))
-                .then_some(())?;
-        }
+        (!self.careful || self.cached(id).is_some() || memory::is_class(id)).then_some(())?;
         Some((id, self.class(id)?))
     }
 

@@ -1,7 +1,7 @@
 //! The classes that the runtime has loaded.
 //!
 //! A signature names a struct by a token, but only its loaded class tells its layout, and asking the
-//! runtime for the class could load it, which a profiler must not cause.
+//! runtime for the class could load it, which a hook must not cause. So they are noted as they load.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,6 +9,8 @@ use crate::clr::{ClassId, ModuleId, Modules, Token, is_definition};
 
 /// Where a type is defined.
 pub type Origin = (ModuleId, Token);
+
+type Ask = Box<dyn Fn(Origin, Vec<ClassId>) -> Option<ClassId> + Send>;
 
 #[derive(Default)]
 pub struct Loaded {
@@ -18,6 +20,8 @@ pub struct Loaded {
     dependents: HashMap<ModuleId, Vec<(Origin, ClassId)>>,
     references: HashMap<(ModuleId, Token), Origin>,
     any_collectible: bool,
+    /// Stands in for the notes in an agent that came late.
+    ask: Option<Ask>,
 }
 
 impl Loaded {
@@ -52,15 +56,23 @@ impl Loaded {
         self.references.clear();
     }
 
-    pub fn contains(&self, class: ClassId) -> bool {
-        self.all.contains(&class)
+    pub fn ask_with(&mut self, ask: Ask) {
+        self.ask = Some(ask);
+    }
+
+    pub fn can_ask(&self) -> bool {
+        self.ask.is_some()
+    }
+
+    pub fn ask(&self, origin: Origin, arguments: Vec<ClassId>) -> Option<ClassId> {
+        self.ask.as_ref()?(origin, arguments)
     }
 
     /// The loaded types of a name, in all modules.
     pub fn find(&self, modules: &Modules, path: &[String]) -> Vec<Origin> {
         let defined = |module: ModuleId| Some((module, modules.metadata(module)?.find_type(path)?));
         let origins = modules.all().into_iter().filter_map(|module| defined(module.id));
-        origins.filter(|origin| self.by_origin.contains_key(origin)).collect()
+        origins.filter(|origin| self.can_ask() || self.by_origin.contains_key(origin)).collect()
     }
 
     /// The types that a token in `module` can mean. There are several only if loaded assemblies share a name.

@@ -33,6 +33,23 @@ pub fn read_checked(address: usize, buffer: &mut [u8]) -> Option<()> {
         .then_some(())
 }
 
+/// Whether an address is that of a class. A class points to its canonical form or, if it is that, to a
+/// record that points back. The runtime's own debugger checks the same.
+pub fn is_class(address: usize) -> bool {
+    const FORM_OR_RECORD: usize = 0x28;
+    const BACK: usize = 0x10;
+    let word = |address: usize, offset: usize| {
+        let mut bytes = [0; 8];
+        read_checked(address.checked_add(offset)?, &mut bytes).map(|()| usize::from_le_bytes(bytes))
+    };
+    let check = || {
+        let next = word(address, FORM_OR_RECORD)?;
+        let canonical = if next & 3 == 0 { address } else { next & !3 };
+        Some(word(word(canonical, FORM_OR_RECORD)?, BACK)? == canonical)
+    };
+    check() == Some(true)
+}
+
 /// The addresses of the calling thread's stack.
 #[cfg(unix)]
 pub fn stack() -> Range<usize> {

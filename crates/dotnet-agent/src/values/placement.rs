@@ -109,7 +109,7 @@ fn flatten(
     if class.fields.is_empty() {
         // .NET 8 passes it in memory, and later versions take it for padding.
         scalars.push((offset, 1, Bank::Empty));
-        return Some(types.modules().core_version >= Some(9));
+        return Some(types.modules.core_version >= Some(9));
     }
     // A fixed buffer or an inline array declares only its first element.
     let mut step = class.size;

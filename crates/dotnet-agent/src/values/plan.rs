@@ -2,7 +2,7 @@
 
 use super::placement::{Allocator, Place};
 use super::{Scope, Shape, Types, argument_names};
-use crate::clr::{FunctionId, MethodSignature};
+use crate::clr::{FunctionId, Metadata, MethodSignature, Spelled, Token};
 
 pub struct Plan {
     pub has_this: bool,
@@ -22,7 +22,7 @@ pub struct Slot {
 impl Plan {
     /// Made at the first call, by when the runtime has loaded the structs that are passed.
     pub fn new(function: FunctionId, types: &mut Types) -> Option<Self> {
-        let modules = types.modules();
+        let modules = types.modules;
         let info = modules.info.function(function)?;
         let metadata = modules.metadata(info.module)?;
         let method = metadata.method(info.token)?;
@@ -49,17 +49,36 @@ impl Plan {
         let (place, allocator) = Allocator::for_method(&shape, hidden, types).unzip();
         let result = Slot { shape, place, is_out: false };
         let mut allocator = allocator.filter(|_| !signature.has_variable_arguments);
-        let mut arguments = Vec::new();
-        for (parameter, position) in signature.parameters.iter().zip(1..) {
+        Some(Self::with(&signature, (metadata, info.token), result, |parameter| {
             let shape = types.shape(parameter, &scope);
             let place = allocator.as_mut().and_then(|allocator| allocator.argument(&shape, types));
             allocator.take_if(|_| place.is_none());
+            (shape, place)
+        }))
+    }
+
+    /// Rewritten code itself tells where each value is, and the class of each unknown shape.
+    pub fn for_probes(signature: &MethodSignature, metadata: Metadata, token: Token) -> Self {
+        let shape = |spelled: &Spelled| Shape::of(spelled, |_| Shape::Unknown);
+        let result = Slot { shape: shape(&signature.result), place: None, is_out: false };
+        Self::with(signature, (metadata, token), result, |parameter| (shape(parameter), None))
+    }
+
+    fn with(
+        signature: &MethodSignature,
+        (metadata, token): (Metadata, Token),
+        result: Slot,
+        mut locate: impl FnMut(&Spelled) -> (Shape, Option<Place>),
+    ) -> Self {
+        let slot = |(parameter, position)| {
+            let (shape, place) = locate(parameter);
             let is_out = matches!(shape, Shape::ByReference(_))
-                && metadata.parameter(info.token, position).is_some_and(|(_, is_out)| is_out);
-            arguments.push(Slot { shape, place, is_out });
-        }
+                && metadata.parameter(token, position).is_some_and(|(_, is_out)| is_out);
+            Slot { shape, place, is_out }
+        };
+        let arguments: Vec<Slot> = signature.parameters.iter().zip(1..).map(slot).collect();
         let has_references = arguments.iter().any(|slot| matches!(slot.shape, Shape::ByReference(_)));
-        Some(Self { has_this: signature.has_this, arguments, result, has_references })
+        Self { has_this: signature.has_this, arguments, result, has_references }
     }
 }
 

@@ -4,18 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::loaded::{Loaded, Origin};
-use super::memory::read_checked;
 use super::{Class, Field, Kind, Shape, TypeId};
-use crate::clr::{
-    ClassId, FunctionId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name,
-};
+use crate::clr::{ClassId, Metadata, ModuleId, Modules, Spelled, Token, array_name, generic_name};
 use crate::protocol::{Type, tag};
 
 /// What stands for every reference type in code and layouts that instantiations share.
-const SHARED: &str = "System.__Canon";
+pub(super) const SHARED: &str = "System.__Canon";
 
 pub struct Types {
-    modules: &'static Modules,
+    pub modules: &'static Modules,
     define: Box<dyn Fn(Type) -> TypeId + Send>,
     pub loaded: Loaded,
     classes: HashMap<ClassId, Arc<Class>>,
@@ -31,7 +28,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    fn argument(&self, spelled: &Spelled) -> Option<ClassId> {
+    pub(super) fn argument(&self, spelled: &Spelled) -> Option<ClassId> {
         match spelled {
             Spelled::ClassParameter(index) => self.arguments[0].get(*index).copied(),
             Spelled::MethodParameter(index) => self.arguments[1].get(*index).copied(),
@@ -77,10 +74,6 @@ impl Types {
         Self { modules, define, loaded: Loaded::default(), classes: HashMap::new(), ids: HashMap::new() }
     }
 
-    pub fn modules(&self) -> &'static Modules {
-        self.modules
-    }
-
     /// The runtime gives the ids of unloaded classes to new ones.
     pub fn module_unloads(&mut self, module: ModuleId) {
         self.loaded.remove_module(module);
@@ -97,10 +90,6 @@ impl Types {
             self.classes.insert(id, class);
         }
         self.classes.get(&id).cloned()
-    }
-
-    pub fn is_system_array(&self, class: ClassId) -> bool {
-        self.loaded.contains(class) && class_name(self.modules, class).as_deref() == Some("System.Array")
     }
 
     fn describe(&mut self, id: ClassId) -> Option<Class> {
@@ -177,113 +166,15 @@ impl Types {
         if self.modules.info.array(class).is_some() {
             return Some(Shape::Reference);
         }
-        Some(match self.kind(class)? {
-            Kind::Object | Kind::String | Kind::Array { .. } => Shape::Reference,
-            Kind::Primitive(primitive) => Shape::Primitive(primitive),
-            _ => Shape::Struct { class, name: self.id(Type { name, is_struct: true, fields: Vec::new() }) },
-        })
+        let kind = self.kind(class)?;
+        Some(kind.shape(class, || self.id(Type { name, is_struct: true, fields: Vec::new() })))
     }
 
     pub fn shape(&mut self, spelled: &Spelled, scope: &Scope) -> Shape {
-        match spelled {
-            Spelled::Void => Shape::Void,
-            Spelled::Primitive(primitive) => Shape::Primitive(*primitive),
-            Spelled::Pointer(target) => Shape::Pointer(Box::new(self.shape(target, scope))),
-            Spelled::ByReference(target) => Shape::ByReference(Box::new(self.shape(target, scope))),
-            Spelled::String | Spelled::Object | Spelled::Array { .. } => Shape::Reference,
-            Spelled::Named { is_value_type: false, .. } => Shape::Reference,
-            _ => {
-                let class = scope.argument(spelled).or_else(|| self.find_struct(spelled, scope));
-                class.and_then(|class| self.named_shape(class, scope.name(spelled))).unwrap_or(Shape::Unknown)
-            }
-        }
-    }
-
-    /// The loaded class of a value type, with reference types among its arguments in their shared form.
-    fn find_struct(&mut self, spelled: &Spelled, scope: &Scope) -> Option<ClassId> {
-        let (origins, arguments) = match spelled {
-            Spelled::Named { token, arguments, .. } => {
-                (self.loaded.resolve(self.modules, scope.module, *token), &arguments[..])
-            }
-            _ => (self.loaded.find(self.modules, &[scope.name(spelled)]), &[][..]),
-        };
-        let wanted: Vec<String> =
-            arguments.iter().map(|it| self.layout_key(it, scope)).collect::<Option<_>>()?;
-        let fits = |class: &ClassId| {
-            self.modules.info.class(*class).is_some_and(|info| {
-                let keys = info.arguments.iter().map(|&argument| self.class_key(argument, true));
-                keys.collect::<Option<Vec<_>>>().as_ref() == Some(&wanted)
-            })
-        };
-        let instance = |origin| self.loaded.by_origin.get(origin)?.iter().copied().find(fits);
-        let found: Vec<ClassId> = origins.iter().filter_map(instance).collect();
-        // Copies of one assembly serve equally well, but types that merely share a name do not.
-        let outline = |&class: &ClassId| {
-            let metadata = self.modules.metadata(self.modules.info.class(class)?.module)?;
-            let (size, fields) = self.modules.info.layout(class)?;
-            let field =
-                |[token, offset]: [u32; 2]| metadata.field(token).map(|it| (it.name, it.signature, offset));
-            Some((size, fields.into_iter().map(field).collect::<Vec<_>>()))
-        };
-        let (first, others) = found.split_first()?;
-        others.iter().all(|other| outline(other) == outline(first)).then_some(*first)
-    }
-
-    /// Text that is equal for two type arguments if they give a generic struct the same layout.
-    fn layout_key(&mut self, spelled: &Spelled, scope: &Scope) -> Option<String> {
-        match spelled {
-            Spelled::Primitive(primitive) => tag::keyword(*primitive).map(String::from),
-            Spelled::Named { is_value_type: true, .. } => {
-                let class = self.find_struct(spelled, scope)?;
-                self.class_key(class, false)
-            }
-            Spelled::ClassParameter(_) | Spelled::MethodParameter(_) => {
-                self.class_key(scope.argument(spelled)?, false)
-            }
-            _ => Some(SHARED.into()),
-        }
-    }
-
-    /// As `layout_key`. With `only_shared`, a class that mentions a particular reference type has none.
-    fn class_key(&self, class: ClassId, only_shared: bool) -> Option<String> {
-        let value_type = self.modules.info.class(class).filter(|info| {
-            self.modules.metadata(info.module).is_some_and(|metadata| metadata.is_value_type(info.token))
-        });
-        let Some(info) = value_type else {
-            return (!only_shared || class_name(self.modules, class)? == SHARED).then(|| SHARED.into());
-        };
-        let name = self.modules.metadata(info.module)?.type_name(info.token)?;
-        if let Some(primitive) = tag::PRIMITIVES.iter().find(|primitive| primitive.2 == name) {
-            return Some(primitive.1.into());
-        }
-        let arguments = info.arguments.iter().map(|&argument| self.class_key(argument, only_shared));
-        Some(generic_name(format!("{}:{}", info.module, info.token), &arguments.collect::<Option<Vec<_>>>()?))
-    }
-
-    /// Whether code that is instantiated with this class also serves other types.
-    pub fn is_shared(&self, class: ClassId) -> bool {
-        self.class_key(class, false).is_some_and(|key| key.contains(SHARED))
-    }
-
-    /// The class of a method whose code serves many instantiations, which the runtime does not tell.
-    pub fn class_of_shared_code(&self, function: FunctionId, origin: Origin) -> Option<ClassId> {
-        let loaded = self.loaded.by_origin.get(&origin)?;
-        // A function id points into a chunk that starts with the class; its third byte tells how far.
-        // That is internal to the runtime, so the result counts only if it is a form of the right type.
-        const CHUNK_HEADER: usize = 24;
-        let (mut start, mut class) = ([0; 3], [0; 8]);
-        read_checked(function, &mut start)?;
-        read_checked(function - CHUNK_HEADER - 8 * usize::from(start[2]), &mut class)?;
-        Some(usize::from_le_bytes(class)).filter(|class| loaded.contains(class)).or_else(|| {
-            let mut forms = loaded.iter().copied().filter(|&class| self.is_shared_form(class));
-            forms.next().filter(|_| forms.next().is_none())
+        Shape::of(spelled, |named| {
+            let class = scope.argument(named).or_else(|| self.find_struct(named, scope));
+            class.and_then(|class| self.named_shape(class, scope.name(named))).unwrap_or(Shape::Unknown)
         })
-    }
-
-    /// Whether this is a form that instantiations of a generic type share.
-    fn is_shared_form(&self, class: ClassId) -> bool {
-        let mut arguments = self.modules.info.class(class).into_iter().flat_map(|info| info.arguments);
-        arguments.any(|it| class_name(self.modules, it).as_deref() == Some(SHARED) || self.is_shared_form(it))
     }
 }
 

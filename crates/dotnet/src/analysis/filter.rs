@@ -1,45 +1,7 @@
 //! Which calls are wanted. Each list accepts what any of its entries does, and all lists must accept.
 
-use tracesift_dotnet_agent::protocol::short_type_name;
-use wildmatch::WildMatch;
-
+use super::Patterns;
 use crate::{Call, CallValues, Method, Names, Value, tag};
-
-/// Texts with `*` and `?`, in which letter case does not count.
-#[derive(Clone, Debug, Default)]
-pub struct Patterns(Vec<WildMatch>);
-
-impl Patterns {
-    pub fn new(texts: &[String]) -> Self {
-        Self(texts.iter().map(|text| WildMatch::new_case_insensitive(text)).collect())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Whether any pattern fits any of the texts.
-    pub fn hit(&self, texts: &[&str]) -> bool {
-        self.0.iter().any(|pattern| texts.iter().any(|text| pattern.matches(text)))
-    }
-
-    /// Whether any pattern fits a type, with or without its namespace.
-    pub fn hit_type(&self, name: &str) -> bool {
-        self.hit(&[name, short_type_name(name)])
-    }
-
-    /// Whether any pattern fits a method's name, its type's, or the two together.
-    pub fn hit_method(&self, method: &Method) -> bool {
-        !self.is_empty()
-            && (self.hit_type(&method.type_name)
-                || self.hit(&[&method.name, &method.full_name(), &method.short_name()]))
-    }
-
-    pub fn hit_module(&self, method: &Method) -> bool {
-        let name = method.module_name();
-        self.hit(&[name, name.rsplit_once('.').map_or(name, |(stem, _)| stem)])
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct NameFilter {
@@ -56,7 +18,7 @@ impl NameFilter {
     pub fn accepts(&self, method: &Method) -> bool {
         (self.module.is_empty() || self.module.hit_module(method))
             && (self.type_name.is_empty() || self.type_name.hit_type(&method.type_name))
-            && (self.method.is_empty() || self.method.hit(&[&method.name]))
+            && (self.method.is_empty() || self.method.hit_name(method))
     }
 }
 

@@ -10,7 +10,8 @@ mod unique;
 
 pub use call_text::CallText;
 pub use chart::{Node, Span, children, path_to, spans};
-pub use filter::{Filter, Matcher, NameFilter, Patterns, ValueFilter};
+pub use filter::{Filter, Matcher, NameFilter, ValueFilter};
 pub use methods::{MethodTotals, method_totals};
 pub use profile::add_profile;
 pub use select::{Role, Scope, Selected, Selection};
+pub use tracesift_dotnet_agent::protocol::Patterns;

@@ -12,7 +12,7 @@ use tracesift_dotnet_agent::protocol::{
 
 use crate::{Names, Value};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Channel {
     folder: PathBuf,
@@ -50,6 +50,12 @@ impl Channel {
     /// The id and executable of each live process, oldest first.
     pub fn processes(&self) -> Vec<(u32, String)> {
         self.live_members().into_iter().map(|(_, pid, executable)| (pid, executable)).collect()
+    }
+
+    /// Whether the process with this id is a member. One in a container reports an id that is another's here.
+    pub fn has_process(&self, pid: u32) -> bool {
+        let mut own = self.live_members().into_iter().filter(|member| member.1 == pid);
+        own.any(|(member, ..)| has_open(pid, &member))
     }
 
     pub fn is_being_collected(&self) -> bool {
@@ -100,7 +106,7 @@ impl Channel {
             member.with_context(|| format!("process {pid} is not one of the live .NET processes here"))?.0;
         let turn = File::create(self.folder.join("asking"))?;
         turn.lock()?;
-        let answer = ask(&member, &Question { name: name.into(), os_thread, value_depth })?;
+        let answer = ask(&member, &Question::StaticField { name: name.into(), os_thread, value_depth })?;
 
         let mut names = Names::default();
         let definitions = fs::read(member.with_extension(file::NAMES))?;
@@ -112,7 +118,34 @@ impl Channel {
     }
 }
 
-fn ask(member: &Path, question: &Question) -> Result<Vec<u8>> {
+#[cfg(unix)]
+fn has_open(pid: u32, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino())).ok();
+    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    identity(path).is_some_and(|wanted| descriptors.any(|open| identity(&open.path()) == Some(wanted)))
+}
+
+#[cfg(not(unix))]
+fn has_open(_pid: u32, _path: &Path) -> bool {
+    true
+}
+
+/// Locks a file that only one recording may hold.
+pub(super) fn take_turn(lock: &File) -> Result<()> {
+    // Whoever asks whether it is held holds it for a moment.
+    let deadline = Instant::now() + Duration::from_millis(500);
+    while lock.try_lock().is_err() {
+        ensure!(
+            Instant::now() < deadline,
+            "another `tracesift dotnet trace` or `watch` is recording there; end it first"
+        );
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+pub(super) fn ask(member: &Path, question: &Question) -> Result<Vec<u8>> {
     let (question_path, answer_path) =
         (member.with_extension(file::QUESTION), member.with_extension(file::ANSWER));
     let _ = fs::remove_file(&answer_path);

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use tracesift_dotnet_agent::protocol::{self, Switch, file};
 use tracesift_trace::{Info, Loss, ProcessId, ThreadId, Trace, sift};
 
 use super::Channel;
+use super::channel::take_turn;
 use super::member::{Member, Sink};
 use super::timebase::Timebase;
 use crate::store::ThreadWriter;
@@ -90,16 +91,7 @@ impl<W: Write> Collector<W> {
         let folder = channel.folder();
         let open = || io::Result::Ok((File::open(folder.join(file::COLLECTOR))?, Switch::open(folder)?));
         let (lock, words) = open().with_context(|| format!("cannot open {folder:?}"))?;
-        // Whoever asks whether there is a collector holds the lock for a moment.
-        let deadline = Instant::now() + Duration::from_millis(500);
-        while lock.try_lock().is_err() {
-            if Instant::now() > deadline {
-                bail!(
-                    "another `tracesift dotnet trace` or `watch` is recording these processes; end it first"
-                );
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        }
+        take_turn(&lock)?;
         let (file, timebase, now) = (sift::Writer::new(out)?, Timebase::start(), Instant::now());
         let number = words.latest.fetch_add(1, SeqCst).wrapping_add(1).max(1);
         words.lost.store(0, SeqCst);
@@ -168,8 +160,8 @@ impl<W: Write> Collector<W> {
         Ok(bytes)
     }
 
-    /// Turns recording off, and completes the file.
-    pub fn finish(mut self, mut watcher: Option<&mut dyn FnMut(Entered)>) -> io::Result<Totals> {
+    /// Turns recording off, and stores the last events.
+    pub fn stop(&mut self, mut watcher: Option<&mut dyn FnMut(Entered)>) -> io::Result<Totals> {
         self.switch.words.recording.store(0, SeqCst);
         // The second pass reads a block that the first met before its predecessor was closed.
         for _ in 0..2 {
@@ -184,8 +176,16 @@ impl<W: Write> Collector<W> {
             let remedy = "Free space on the disk that holds tracesift's folder, or set TRACESIFT_HOME.";
             self.trace.info.notice("Some threads could get no memory to record into.", remedy);
         }
-        self.file.finish(&self.trace)?;
         let (processes, threads) = (self.trace.processes.len(), self.trace.threads.len());
         Ok(Totals { calls: self.calls, processes, threads, lost_events })
+    }
+
+    pub fn info(&mut self) -> &mut Info {
+        &mut self.trace.info
+    }
+
+    /// Completes the file, after [`stop`](Self::stop).
+    pub fn finish(self) -> io::Result<()> {
+        self.file.finish(&self.trace).map(drop)
     }
 }

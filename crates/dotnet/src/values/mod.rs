@@ -86,8 +86,8 @@ impl<'a> Value<'a> {
         read(input, names, tag::MAX_NESTING + 1)
     }
 
-    /// Malformed bytes end the values with an unreadable one.
-    fn read_all(bytes: &[u8], names: &'a Names) -> impl Iterator<Item = Self> {
+    /// Decodes the arguments or the results of a call. Malformed bytes end them with an unreadable one.
+    pub fn read_all(bytes: &[u8], names: &'a Names) -> impl Iterator<Item = Self> {
         let mut input = Reader(bytes);
         std::iter::from_fn(move || {
             input.0.first()?;

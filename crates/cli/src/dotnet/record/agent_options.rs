@@ -1,8 +1,9 @@
-//! The options that say what the agent traces. They are fixed when a process starts.
+//! The options that say what the agent traces. They are fixed when a process starts, or is attached to.
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use tracesift_dotnet::analysis::Patterns;
 use tracesift_dotnet::collect::{self, Channel};
 use tracesift_dotnet::{ModuleFilter, ModulePattern, Settings, Transitions};
 use tracesift_record::launch::Launch;
@@ -23,7 +24,7 @@ pub struct AgentOptions {
     /// Leave out a module: its name, '*part of its path*', or '*' for all
     #[arg(long, value_name = "MODULE", value_delimiter = ',')]
     blacklist: Vec<ModulePattern>,
-    /// Trace a module even though a blacklist has it
+    /// Trace a module even though a blacklist has it; with --target, trace no other
     #[arg(long, value_name = "MODULE", value_delimiter = ',')]
     whitelist: Vec<ModulePattern>,
     /// Also trace the framework's own modules
@@ -38,6 +39,9 @@ pub struct AgentOptions {
     /// Trace only the processes whose executable's path contains this text
     #[arg(long, visible_alias = "child-process", value_name = "TEXT")]
     pub target_process: Option<String>,
+    /// Set by the commands that have the option, since `watch` shares it with its filters.
+    #[arg(skip)]
+    pub methods: Vec<String>,
 }
 
 impl AgentOptions {
@@ -55,10 +59,23 @@ impl AgentOptions {
                 blacklist: self.blacklist.clone(),
                 whitelist: self.whitelist.clone(),
                 ignore_default_blacklist: self.ignore_default_blacklist,
+                only_whitelist: false,
             },
+            methods: Patterns::new(&self.methods),
             target_process: self.target_process.clone().unwrap_or_default(),
             answers_questions: false,
         }
+    }
+
+    /// Compiling anew slows a running program for a while, so here a whitelist is all that is traced.
+    pub fn attach_settings(&self) -> Result<Settings> {
+        let mut settings = self.settings();
+        ensure!(
+            settings.transitions == Transitions::None && self.target_process.is_none(),
+            "transitions and --target-process need a program that tracesift launches; leave them out with --target"
+        );
+        settings.modules.only_whitelist = !self.whitelist.is_empty();
+        Ok(settings)
     }
 
     /// Unpacks the agent, and gives the variables that make a process join the channel.

@@ -1,6 +1,7 @@
 //! The commands that work on live processes.
 
 mod agent_options;
+mod attach;
 pub mod env;
 mod recording;
 pub mod sessions;

@@ -19,10 +19,10 @@ pub struct Recording {
     output: Output,
 }
 
-/// A file that is complete, and goes away again unless it is saved.
+/// Its file goes away again unless it is saved.
 pub struct Finished {
     pub totals: Totals,
-    output: Output,
+    recording: Recording,
 }
 
 impl Recording {
@@ -37,6 +37,10 @@ impl Recording {
             ..Info::default()
         };
         Ok(Self { collector: Collector::start(channel, info, output.file().try_clone()?)?, output })
+    }
+
+    pub fn info(&mut self) -> &mut Info {
+        self.collector.info()
     }
 
     /// Records until `is_over` says so, the time is up or the watcher's reader leaves. `is_over` is told
@@ -66,8 +70,8 @@ impl Recording {
             }
             wait::any(&[wait::alarm()], pause.min(left));
         }
-        let totals = with_watcher(&mut watcher, |watch| self.collector.finish(watch)).map_err(failed)?;
-        Ok(Finished { totals, output: self.output })
+        let totals = with_watcher(&mut watcher, |watch| self.collector.stop(watch)).map_err(failed)?;
+        Ok(Finished { totals, recording: self })
     }
 }
 
@@ -82,9 +86,15 @@ fn with_watcher<T>(
 }
 
 impl Finished {
-    pub fn save(mut self, session_folder: Option<&Path>) -> Result<()> {
-        self.output.keep()?;
-        let (path, totals) = (self.output.path(), &self.totals);
+    pub fn info(&mut self) -> &mut Info {
+        self.recording.info()
+    }
+
+    pub fn save(self, session_folder: Option<&Path>) -> Result<()> {
+        let Self { totals, recording: Recording { collector, mut output } } = self;
+        collector.finish().map_err(|cause| cannot_write(output.path(), cause))?;
+        output.keep()?;
+        let path = output.path();
         remember_trace(path, session_folder);
         let processes =
             if totals.processes > 1 { format!(" in {} processes", totals.processes) } else { String::new() };
@@ -93,7 +103,7 @@ impl Finished {
             units::counted(totals.calls, "call"),
             units::counted(totals.threads as u64, "thread"),
             harmless(&path.to_string_lossy()),
-            units::bytes(self.output.file().metadata()?.len()),
+            units::bytes(output.file().metadata()?.len()),
         );
         if totals.lost_events > 0 {
             let lost = units::counted(totals.lost_events, "event");

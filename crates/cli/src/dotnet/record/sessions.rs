@@ -160,7 +160,9 @@ impl StopOptions {
 /// Kills the .NET processes of a channel, and gives them a moment to go.
 pub fn kill_members(channel: &Channel) {
     for process in channel.processes().into_iter().filter_map(|(pid, _)| process::find(pid)) {
-        let _ = process::kill(&process);
+        if channel.has_process(process.pid) {
+            let _ = process::kill(&process);
+        }
     }
     let killed = Instant::now();
     while !channel.processes().is_empty() && killed.elapsed() < Duration::from_secs(5) {

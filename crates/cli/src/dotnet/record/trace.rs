@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tracesift_dotnet::Settings;
+use tracesift_record::Target;
 use tracesift_record::launch::LaunchError;
 use tracesift_record::session::{Host, Sessions, Taken};
 use tracesift_record::signals::Signals;
 
 use super::agent_options::{AgentOptions, command_text};
-use super::recording::Recording;
+use super::attach;
+use super::recording::{Finished, Recording};
 use super::watcher::Watcher;
 use crate::Status;
 use crate::dotnet::filter_options::FilterOptions;
@@ -28,18 +30,21 @@ With a command, this ends with the command's status, or 125 if nothing could be 
 Examples:
   tracesift dotnet trace -o calls.sift -- dotnet app.dll
   tracesift dotnet trace --detailed --value-depth 2 --blacklist '*' --whitelist App -- dotnet App.dll
+  tracesift dotnet trace -t 4312 --whitelist App --method 'Order.*' --duration 5
   tracesift dotnet trace --duration 5       the active session, for five seconds
   tracesift dotnet trace --global           the processes prepared with `dotnet env`";
 
 pub const WATCH_EXAMPLES: &str = "\
-All calls are saved, as by `dotnet trace`; the filters choose only what is printed.
+All calls are saved, as by `dotnet trace`; the filters choose only what is printed. With --target,
+--method also chooses what is traced.
 
 Examples:
   tracesift dotnet watch --include '*Order*'
-  tracesift dotnet watch --detailed --string-value '*.json' -- dotnet app.dll";
+  tracesift dotnet watch --detailed --string-value '*.json' -- dotnet app.dll
+  tracesift dotnet watch -t pwsh --detailed --method 'GetItemCommand.*'";
 
 #[derive(clap::Args)]
-pub struct Options {
+struct Options {
     /// The .sift file to write, or its folder [default: a new name in this folder]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -49,6 +54,9 @@ pub struct Options {
     /// The command to launch and trace with its children [default: the active session]
     #[arg(value_name = "COMMAND", trailing_var_arg = true, conflicts_with_all = ["session", "global"])]
     command: Vec<OsString>,
+    /// Attach to a running process of .NET 8 or later, by its id or name
+    #[arg(short, long, value_name = "PID|NAME", conflicts_with_all = ["command", "session", "global"])]
+    target: Option<Target>,
     #[command(flatten)]
     session: SessionChoice,
     #[command(flatten)]
@@ -56,7 +64,22 @@ pub struct Options {
 }
 
 #[derive(clap::Args)]
-#[group(id = "watch")]
+pub struct TraceOptions {
+    #[command(flatten)]
+    trace: Options,
+    /// Trace only the methods with this name or this Type.Method, with * and ?
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    method: Vec<String>,
+}
+
+impl TraceOptions {
+    pub fn run(mut self) -> Result<Status> {
+        self.trace.agent.methods = self.method;
+        self.trace.run(None)
+    }
+}
+
+#[derive(clap::Args)]
 pub struct WatchOptions {
     #[command(flatten)]
     trace: Options,
@@ -70,7 +93,10 @@ pub struct WatchOptions {
 }
 
 impl WatchOptions {
-    pub fn run(self) -> Result<Status> {
+    pub fn run(mut self) -> Result<Status> {
+        if self.trace.target.is_some() {
+            self.trace.agent.methods = self.filter.needed_methods();
+        }
         let filter = self.filter.filter();
         let mut watcher = Watcher::new(&filter, &self.print, self.unique);
         if !filter.values.is_empty() && !self.trace.is_detailed()? {
@@ -82,7 +108,10 @@ impl WatchOptions {
 }
 
 impl Options {
-    pub fn run(self, watcher: Option<&mut Watcher>) -> Result<Status> {
+    fn run(self, watcher: Option<&mut Watcher>) -> Result<Status> {
+        if let Some(target) = &self.target {
+            return self.trace_running(target, watcher).map(|()| 0);
+        }
         if self.command.is_empty() {
             return self.trace_session(watcher).map(|()| 0);
         }
@@ -94,7 +123,7 @@ impl Options {
 
     /// The global session's processes each have their own settings, so it may be.
     fn is_detailed(&self) -> Result<bool> {
-        if !self.command.is_empty() {
+        if !self.command.is_empty() || self.target.is_some() {
             return Ok(self.agent.detailed);
         }
         self.session.live()?.session.map_or(Ok(true), |session| Ok(session.about::<About>()?.detailed))
@@ -136,14 +165,10 @@ impl Options {
         let signals = Signals::catch();
         let recording =
             Recording::start(&live.channel, output, command.map(|it| it.command).unwrap_or_default())?;
-        let until = if self.duration.is_some() { "" } else { " until Ctrl+C" };
-        eprintln!("Recording the session {}{until}", harmless(live.name()));
-        let progress = watcher.is_none().then(|| Progress::start("Recording"));
-        let finished = recording.run(self.duration, watcher, |calls| {
-            progress.iter().for_each(|progress| progress.set_message(&units::counted(calls, "call")));
+        self.announce(&format!("the session {}", live.name()));
+        let finished = self.record(recording, watcher, || {
             signals.take().is_some() || live.session.as_ref().is_some_and(|session| !session.is_running())
         })?;
-        drop(progress);
         ensure!(
             finished.totals.processes > 0,
             "the session {:?} had no .NET process{}",
@@ -155,6 +180,65 @@ impl Options {
             }
         );
         finished.save(Some(live.folder()))
+    }
+
+    fn trace_running(&self, target: &Target, watcher: Option<&mut Watcher>) -> Result<()> {
+        let settings = self.agent.attach_settings()?;
+        let process = attach::find(target)?;
+        let output = new_output(self.output.as_deref(), &process.name, "sift")?;
+        let attachment = attach::attach(&process)?;
+        attachment.rewrite(settings)?;
+        let first = attachment.rewritten()?;
+        let signals = Signals::catch();
+        let mut recording = Recording::start(attachment.channel(), output, process.name.clone())?;
+        let methods = units::counted(first.methods, "method");
+        self.announce(&format!("{methods} of {} (process {})", process.name, process.pid));
+        if first.methods == 0 {
+            warn("no method that is loaded now fits the options; those that load later will be traced");
+        }
+        attach::report(&first.left_alone, recording.info());
+        let mut finished =
+            self.record(recording, watcher, || signals.take().is_some() || !attachment.is_alive())?;
+        if let Err(error) = attachment.revert() {
+            warn(format!("the methods keep their probes until the process runs on: {error:#}"));
+        }
+        let listed = first.left_alone.len();
+        let all = attachment.rewritten().unwrap_or(first);
+        attach::report(all.left_alone.get(listed..).unwrap_or_default(), finished.info());
+        ensure!(
+            all.methods + finished.totals.calls > 0,
+            "no method of process {} could be traced; check --whitelist and --method",
+            process.pid
+        );
+        if finished.totals.calls == 0 {
+            warn(
+                "no chosen method was called; a call that was running already keeps its old code, with the \
+                 methods inlined there",
+            );
+        }
+        finished.save(None)
+    }
+
+    fn announce(&self, subject: &str) {
+        eprintln!(
+            "Recording {}{}",
+            harmless(subject),
+            if self.duration.is_some() { "" } else { " until Ctrl+C" }
+        );
+    }
+
+    /// For a program that does not share the terminal.
+    fn record(
+        &self,
+        recording: Recording,
+        watcher: Option<&mut Watcher>,
+        is_over: impl Fn() -> bool,
+    ) -> Result<Finished> {
+        let progress = watcher.is_none().then(|| Progress::start("Recording"));
+        recording.run(self.duration, watcher, |calls| {
+            progress.iter().for_each(|progress| progress.set_message(&units::counted(calls, "call")));
+            is_over()
+        })
     }
 }
 

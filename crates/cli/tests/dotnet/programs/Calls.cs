@@ -3,6 +3,7 @@ using System.Collections.Generic;
 using System.Diagnostics;
 using System.IO;
 using System.Linq;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Runtime.Loader;
@@ -62,6 +63,9 @@ public static class Calls
         Countdown(3, 0);
     }
 
+    [DllImport("libc")]
+    static extern int kill(int pid, int signal);
+
     public static void End()
     {
         Console.WriteLine(Work(1000));
@@ -70,6 +74,8 @@ public static class Calls
         {
             case "exit": Environment.Exit(7); break;
             case "kill": Process.GetCurrentProcess().Kill(); break;
+            case "interrupt": kill(Environment.ProcessId, 2); Thread.Sleep(-1); break;
+            case "terminate": kill(Environment.ProcessId, 15); Thread.Sleep(-1); break;
             case "fail": Environment.FailFast("on purpose"); break;
             case "throw": throw new InvalidOperationException("nobody catches this");
         }
@@ -92,6 +98,15 @@ public static class Calls
     static IEnumerable<int> Numbers() { yield return Add(1, 1); }
 
     public static void Async() => Console.WriteLine(FetchAsync(40).Result + Numbers().Sum());
+
+    public static void Dynamic()
+    {
+        DynamicMethod method = new("Emitted", typeof(int), [], typeof(Calls));
+        ILGenerator code = method.GetILGenerator();
+        code.Emit(OpCodes.Call, ((Func<int>)One).Method);
+        code.Emit(OpCodes.Ret);
+        Add(method.CreateDelegate<Func<int>>()(), 1);
+    }
 
     static int One() => Add(0, 1);
 
@@ -135,6 +150,8 @@ public static class Calls
         for (int tick = 0; tick < 3000; tick++) Nap(17 + Add(1, 2));
     }
 
+    // Inside Serve, which never returns, it could not get new code.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static void Handle(string line) => Work(int.Parse(line));
 
     // Does as much work as each line of input says, and answers when it is done.
