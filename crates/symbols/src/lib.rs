@@ -11,12 +11,15 @@
 //! }
 //! ```
 
+mod bytes;
 mod cache;
 mod chain;
 mod containment;
 mod demangle;
+mod dotnet;
 mod dwarf;
 mod elf;
+mod go;
 #[cfg(target_os = "linux")]
 mod kernel;
 mod mapped;
@@ -40,6 +43,7 @@ use tracesift_trace::{
 
 #[cfg(target_os = "linux")]
 pub use self::cache::stranger_on_the_way;
+pub use self::dotnet::{IlMap, PortablePdb};
 pub use self::elf::function_offsets;
 pub use self::pe::{ImageId, PdbId, image_path};
 use self::request::{Names, Request};

@@ -12,8 +12,8 @@ use object::{Object, ObjectSegment};
 pub use self::entry_points::function_offsets;
 use self::files::Found;
 use crate::chain::Chain;
-use crate::dwarf;
 use crate::request::{Names, Request};
+use crate::{dwarf, go};
 
 pub fn names(request: &Request) -> Option<Names> {
     let binary_file = files::binary(request);
@@ -57,6 +57,9 @@ pub fn names(request: &Request) -> Option<Names> {
             folders: &folders,
         };
         dwarf::complete(&sources, &addresses, &mut chains);
+    }
+    if let Some(binary) = binary {
+        go::complete(binary, &addresses, &mut chains);
     }
     let mut chain = |address: u64| -> Option<Chain> {
         stubs

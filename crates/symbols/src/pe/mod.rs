@@ -1,4 +1,4 @@
-//! Names for the frames of a Windows module: from its PDB, or else its own DWARF or exports.
+//! Names for the frames of a PE module: from its PDB, or else its own .NET metadata, DWARF or exports.
 
 mod exports;
 mod identity;
@@ -15,7 +15,7 @@ use crate::mapped::Mapped;
 use crate::request::{Names, Request};
 use crate::search::local;
 use crate::servers::Wanted;
-use crate::{dwarf, mapped};
+use crate::{dotnet, dwarf, mapped};
 
 pub fn names(request: &Request) -> Option<Names> {
     let recorded = ImageId::recorded(&request.module.identity)?;
@@ -27,7 +27,12 @@ pub fn names(request: &Request) -> Option<Names> {
     let chains = recorded.pdb.as_ref().and_then(from_pdb).or_else(|| {
         let (contents, id) = image(request, &recorded)?;
         let unrecorded = id.pdb.filter(|pdb| Some(pdb) != recorded.pdb.as_ref());
-        unrecorded.as_ref().and_then(from_pdb).or_else(|| from_image(&contents, request.addresses))
+        let precompiled = || dotnet::chains(request, &contents);
+        unrecorded
+            .as_ref()
+            .and_then(from_pdb)
+            .or_else(precompiled)
+            .or_else(|| from_image(&contents, request.addresses))
     })?;
     Some(Names { chains, text_bias: None })
 }
