@@ -4,6 +4,7 @@ mod events;
 mod info;
 mod modules;
 mod records;
+mod replacements;
 mod stacks;
 mod symbols;
 mod table;
@@ -13,6 +14,7 @@ pub use events::{Event, EventType, EventTypeId, Events, Value};
 pub use info::{Info, Notice};
 pub use modules::{Module, ModuleId, ModuleIdentity, ModuleKind, SymbolStatus};
 pub use records::{FileIo, FileOperation, Loss, Metric, MetricId, MetricKind, Sample, Wait, Waker};
+pub use replacements::Replacement;
 pub use stacks::{Frame, FrameId, StackId, StackNode, Stacks};
 pub use symbols::{Function, FunctionId, Location, SourceFile, StringId, Symbols};
 pub use table::{Editable, Id, Interned};
@@ -37,6 +39,7 @@ pub struct Trace {
     pub strings: Interned<StringId, String>,
     pub frames: Interned<FrameId, Frame>,
     pub stacks: Stacks,
+    pub replacements: Vec<Replacement>,
     pub symbols: Symbols,
     /// Source text that travels with the trace.
     pub sources: Vec<SourceFile>,
@@ -66,6 +69,7 @@ impl Default for Trace {
             strings: [String::new()].into_iter().collect(),
             frames: [Frame { module: ModuleId::TRUNCATED, address: 0 }].into_iter().collect(),
             stacks: Stacks::default(),
+            replacements: Vec::new(),
             symbols: Symbols::default(),
             sources: Vec::new(),
             samples: Vec::new(),
@@ -121,8 +125,8 @@ impl Trace {
         samples.chain(waits).chain(events).for_each(|stack| *stack = ids[stack.index()]);
     }
 
-    /// Makes the trace ready to query: reserved stacks give way to their completions, records are in
-    /// time order, and the duration covers them all.
+    /// Makes the trace ready to query: reserved stacks give way to their completions and replaced
+    /// frames to their successors, records are in time order, and the duration covers them all.
     pub fn settle(&mut self) {
         if let Some(completed) = self.stacks.completed_ids() {
             self.renumber_stacks(&completed);
@@ -134,6 +138,14 @@ impl Trace {
             sort_by_time(&mut self.file_io, |io| io.time_ns),
             sort_by_time(&mut self.losses, |loss| loss.start_ns),
         ];
+        if let Some(mut replacer) = replacements::Replacer::of(&self.replacements, &self.stacks) {
+            let samples = self.samples.iter_mut().map(|sample| (sample.time_ns, &mut sample.stack));
+            let waits = self.waits.iter_mut().map(|wait| (wait.start_ns, &mut wait.stack));
+            let events = self.events.rows.iter_mut().map(|event| (event.time_ns, &mut event.stack));
+            for (time_ns, stack) in samples.chain(waits).chain(events) {
+                *stack = replacer.at(time_ns, *stack, &mut self.stacks);
+            }
+        }
         let ends_ns = self.waits.iter().map(Wait::end_ns);
         self.info.duration_ns = last_ns.into_iter().chain(ends_ns).fold(self.info.duration_ns, u64::max);
     }

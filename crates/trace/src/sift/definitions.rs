@@ -9,7 +9,9 @@ use super::columns::{decode, encode, id};
 use super::records::Decoder;
 use super::{Chunk, ChunkKind};
 use crate::varint::{self, Cursor};
-use crate::{Editable, Frame, Function, Id, Info, Interned, Location, Process, StackNode, Thread, Trace};
+use crate::{
+    Editable, Frame, Function, Id, Info, Interned, Location, Process, Replacement, StackNode, Thread, Trace,
+};
 
 const INFO: ChunkKind = *b"INFO";
 const PROCESSES: ChunkKind = *b"PROC";
@@ -22,6 +24,7 @@ const STRINGS: ChunkKind = *b"STRG";
 const FRAMES: ChunkKind = *b"FRAM";
 const STACKS: ChunkKind = *b"STAK";
 const COMPLETIONS: ChunkKind = *b"CMPL";
+const REPLACEMENTS: ChunkKind = *b"RPLC";
 const FUNCTIONS: ChunkKind = *b"FUNC";
 const LOCATIONS: ChunkKind = *b"LOCN";
 
@@ -69,6 +72,7 @@ pub(super) struct Written {
     frames: Mark,
     stacks: Mark,
     completions: Mark,
+    replacements: Mark,
     functions: Mark,
     named: Mark,
 }
@@ -117,6 +121,9 @@ impl Written {
             out,
             |(reserved, stack), _| [reserved.0.into(), stack.0.into()],
         )?;
+        encode(REPLACEMENTS, self.replacements.advance(&trace.replacements), out, |one, _| {
+            [one.since_ns, one.frame.0.into(), one.by.0.into()]
+        })?;
         encode(FUNCTIONS, self.functions.advance(trace.symbols.functions.rows()), out, |function, _| {
             [function.name.0.into(), function.module.0.into()]
         })?;
@@ -157,6 +164,7 @@ pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
         FRAMES => decode_frames,
         STACKS => decode_stacks,
         COMPLETIONS => decode_completions,
+        REPLACEMENTS => decode_replacements,
         FUNCTIONS => decode_functions,
         LOCATIONS => decode_locations,
         _ => return None,
@@ -222,6 +230,14 @@ fn decode_completions(payload: &[u8], trace: &mut Trace) -> Option<()> {
     decode(payload, |[reserved, stack], _| {
         let known = trace.stacks.nodes.len();
         trace.stacks.complete(id(reserved, known)?, id(stack, known)?);
+        Some(())
+    })
+}
+
+fn decode_replacements(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    decode(payload, |[since_ns, frame, by], _| {
+        let known = trace.frames.len();
+        trace.replacements.push(Replacement { frame: id(frame, known)?, since_ns, by: id(by, known)? });
         Some(())
     })
 }
