@@ -1,13 +1,13 @@
 //! Opens a trace of any supported format. The content decides which, never the name.
 
 mod archive;
-mod nettrace;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use tracesift_etl::{Events, Reader};
+use tracesift_runtimes::nettrace;
 use tracesift_trace::{Trace, sift};
 
 /// Enough to tell every format.

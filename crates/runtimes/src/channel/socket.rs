@@ -31,7 +31,7 @@ pub(super) struct Address {
 impl Address {
     pub fn find(pid: u32) -> Result<Self, Problem> {
         let target = Target::find(pid).ok_or(Problem::Ended)?;
-        let start_tick = target.start_tick().ok_or(Problem::Ended)?;
+        let start_tick = target.start_tick.ok_or(Problem::Ended)?;
         let environment = target.read("environ").map_err(|cause| match cause.kind() {
             ErrorKind::PermissionDenied => Problem::OtherUser,
             _ => Problem::Ended,

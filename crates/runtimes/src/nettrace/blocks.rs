@@ -97,8 +97,36 @@ fn header(mut input: Fields<'_>, is_version_6: bool) -> Option<Header> {
     Some(header)
 }
 
-impl Blocks<'_> {
-    /// The kind and length of the object that starts here.
+impl<'a> Blocks<'a> {
+    /// The blocks in the last bytes of a stream that has `file_len` so far.
+    pub fn resume(header: &Header, rest: &'a [u8], file_len: usize) -> Self {
+        Self { input: Fields::new(rest), file_len, is_version_6: header.is_version_6 }
+    }
+
+    pub fn unread(&self) -> usize {
+        self.input.rest.len()
+    }
+
+    /// The next block, unless some of it is still to come.
+    pub fn next_whole(&mut self) -> Option<(Kind, Fields<'a>)> {
+        let mut ahead = self.clone();
+        let (kind, length) = ahead.start()?;
+        let content = Fields::new(ahead.input.take(length)?);
+        *self = ahead;
+        Some((kind, content))
+    }
+
+    /// The kind and length of the block that starts here.
+    fn start(&mut self) -> Option<(Kind, usize)> {
+        use Kind::*;
+        if !self.is_version_6 {
+            return self.old_start();
+        }
+        let word = self.input.u32()? as usize;
+        let kinds = [End, Trace, Events, Metadata, SequencePoint, Stacks, Threads, RemovedThreads];
+        Some((kinds.get(word >> 24).copied().unwrap_or(Other), word & 0xFF_FFFF))
+    }
+
     fn old_start(&mut self) -> Option<(Kind, usize)> {
         const NULL: u8 = 1;
         const BEGIN: u8 = 5;
@@ -130,14 +158,7 @@ impl<'a> Iterator for Blocks<'a> {
     type Item = (Kind, Fields<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        use Kind::*;
-        let (kind, length) = if self.is_version_6 {
-            let word = self.input.u32()? as usize;
-            let kinds = [End, Trace, Events, Metadata, SequencePoint, Stacks, Threads, RemovedThreads];
-            (kinds.get(word >> 24).copied().unwrap_or(Other), word & 0xFF_FFFF)
-        } else {
-            self.old_start()?
-        };
+        let (kind, length) = self.start()?;
         Some((kind, Fields::new(self.input.take(length.min(self.input.rest.len()))?)))
     }
 }

@@ -12,14 +12,16 @@ const ARRAY: u32 = 19;
 const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub enum Role {
     Sample,
     ProcessInfo,
     Code(ClrEvent),
+    IlMap { is_rundown: bool },
     Other,
 }
 
-pub(super) struct Metadata {
+pub struct Metadata {
+    pub id: u16,
     pub role: Role,
     pub schema: Schema,
 }
@@ -40,13 +42,15 @@ fn describe(provider: String, id: u32, version: u8, name: String, fields: Vec<Fi
     let role = match (&*provider, id) {
         ("Microsoft-DotNETCore-SampleProfiler", 0) => Role::Sample,
         ("Microsoft-DotNETCore-EventPipe", 1) => Role::ProcessInfo,
+        (_, 190) if guid == known::DOTNET_RUNTIME => Role::IlMap { is_rundown: false },
+        (_, 150) if guid == known::DOTNET_RUNDOWN => Role::IlMap { is_rundown: true },
         _ => ClrEvent::of(&descriptor).map_or(Role::Other, Role::Code),
     };
     // The runtime describes none of its own events.
     let built_in = clr_event(guid, descriptor.id, version).filter(|_| fields.is_empty());
     let layout = built_in
         .unwrap_or_else(|| Layout { name: if name.is_empty() { id.to_string() } else { name }, fields });
-    Metadata { role, schema: Schema::new(provider, guid, layout) }
+    Metadata { id: descriptor.id, role, schema: Schema::new(provider, guid, layout) }
 }
 
 fn scalar(code: u32, is_version_6: bool) -> Type {

@@ -2,30 +2,42 @@
 
 use rustc_hash::FxHashMap;
 use tracesift_etl::Fields;
-use tracesift_trace::{Loss, StackId};
+use tracesift_trace::{Builder, Loss, ProcessId, StackId};
 
 use super::blocks::{Blocks, Header, Kind, Rows, sized, string};
 use super::metadata::{self, Metadata};
 
+/// The runtime keeps only the innermost frames of a deeper stack.
+const MAX_FRAMES: usize = 100;
+
 #[derive(Clone, Debug, Default)]
-pub(super) struct Thread {
+pub struct Thread {
     pub pid: u32,
     pub tid: u32,
     pub name: String,
 }
 
-pub(super) struct Stack<'a> {
-    pub addresses: Fields<'a>,
-    /// What it was found to be, and in which process.
-    pub resolved: Option<(u32, StackId)>,
+pub struct Stack {
+    addresses: Box<[u64]>,
+    /// What it was found to be, in which process, and in which generation of the stacks.
+    resolved: Option<((ProcessId, u64), StackId)>,
 }
 
-pub(super) struct Item<'a, 's> {
+impl Stack {
+    pub fn resolve(&mut self, time_ns: u64, process: ProcessId, builder: &mut Builder) -> StackId {
+        let key = (process, builder.stack_generation());
+        let known = self.resolved.filter(|known| known.0 == key).map(|(_, id)| id);
+        let new = || builder.stack(time_ns, process, &self.addresses, self.addresses.len() == MAX_FRAMES);
+        self.resolved.insert((key, known.unwrap_or_else(new))).1
+    }
+}
+
+pub struct Item<'a, 's> {
     pub time_ns: u64,
     pub cpu: u16,
     pub thread: &'s Thread,
     pub metadata: &'s mut Metadata,
-    pub stack: Option<&'s mut Stack<'a>>,
+    pub stack: Option<&'s mut Stack>,
     pub payload: Fields<'a>,
 }
 
@@ -39,35 +51,46 @@ pub(super) struct Outcome {
 }
 
 #[derive(Default)]
-struct State<'a> {
+pub(super) struct State {
     header: Header,
     metadata: FxHashMap<u32, Metadata>,
-    stacks: FxHashMap<u32, Stack<'a>>,
+    stacks: FxHashMap<u32, Stack>,
     threads: FxHashMap<u64, Thread>,
     /// For each thread that logs, the number and time of its last event.
     sequences: FxHashMap<u64, (u32, u64)>,
-    outcome: Outcome,
+    pub outcome: Outcome,
 }
 
 /// Events of different threads are only roughly in time order.
 pub(super) fn walk<'a>(header: Header, blocks: Blocks<'a>, mut visit: impl FnMut(Item<'a, '_>)) -> Outcome {
-    let mut state = State { header, ..State::default() };
+    let mut state = State::new(header);
     for (kind, block) in blocks {
-        match kind {
-            Kind::End => return Outcome { has_end: true, ..state.outcome },
-            Kind::Events => state.events(block, &mut visit),
-            Kind::Metadata => state.metadata.extend(metadata::read(block, header.is_version_6)),
-            Kind::Stacks => _ = state.add_stacks(block),
-            Kind::Threads => _ = state.add_threads(block),
-            Kind::SequencePoint => _ = state.sequence_point(block),
-            Kind::RemovedThreads => _ = state.remove_threads(block),
-            Kind::Trace | Kind::Other => {}
+        state.block(kind, block, &mut visit);
+        if state.outcome.has_end {
+            break;
         }
     }
     state.outcome
 }
 
-impl<'a> State<'a> {
+impl<'a> State {
+    pub fn new(header: Header) -> Self {
+        Self { header, ..Self::default() }
+    }
+
+    pub fn block(&mut self, kind: Kind, block: Fields<'a>, visit: &mut impl FnMut(Item<'a, '_>)) {
+        match kind {
+            Kind::End => self.outcome.has_end = true,
+            Kind::Events => self.events(block, visit),
+            Kind::Metadata => self.metadata.extend(metadata::read(block, self.header.is_version_6)),
+            Kind::Stacks => _ = self.add_stacks(block),
+            Kind::Threads => _ = self.add_threads(block),
+            Kind::SequencePoint => _ = self.sequence_point(block),
+            Kind::RemovedThreads => _ = self.remove_threads(block),
+            Kind::Trace | Kind::Other => {}
+        }
+    }
+
     fn time_ns(&self, tick: u64) -> u64 {
         let ns = u128::from(tick.saturating_sub(self.header.first_tick)) * 1_000_000_000
             / u128::from(self.header.hz);
@@ -117,8 +140,9 @@ impl<'a> State<'a> {
         let first = block.u32()?;
         for offset in 0..block.u32()? {
             let length = block.u32()?;
-            let addresses =
+            let mut input =
                 Fields { rest: block.take(length as usize)?, pointer_size: self.header.pointer_size };
+            let addresses = std::iter::from_fn(|| input.pointer()).collect();
             self.stacks.insert(first.wrapping_add(offset), Stack { addresses, resolved: None });
         }
         Some(())

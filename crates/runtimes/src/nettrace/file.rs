@@ -1,35 +1,14 @@
-//! Reads the .nettrace files of .NET's EventPipe, versions 4 to 6.
+//! Turns a whole file into a trace.
 
-mod blocks;
-mod metadata;
-mod methods;
-mod stream;
-
-use std::io::{self, Read};
+use std::io::Read;
 
 use tracesift_etl::Fields;
 use tracesift_trace::{Builder, Event, ProcessId, Sample, StackId, Trace};
 
-use blocks::Header;
-use metadata::Role;
-use stream::Item;
+use super::blocks::{self, Header};
+use super::{Item, NettraceError, Role, methods, stream};
 
-pub(super) const MAGIC: &[u8] = b"Nettrace";
-
-/// The runtime keeps only the innermost frames of a deeper stack.
-const MAX_FRAMES: usize = 100;
-
-#[derive(Debug, thiserror::Error)]
-pub enum NettraceError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("its .nettrace header is cut or damaged; copy or record it again")]
-    NoHeader,
-    #[error("it has .nettrace version {0}, and this tracesift reads 4 to 6; install a newer tracesift")]
-    Version(u32),
-}
-
-pub(super) fn read(mut input: impl Read, with_events: bool) -> Result<Trace, NettraceError> {
+pub fn read(mut input: impl Read, with_events: bool) -> Result<Trace, NettraceError> {
     let mut file = Vec::new();
     input.read_to_end(&mut file)?;
     let (header, blocks) = blocks::open(&file)?;
@@ -80,15 +59,7 @@ fn add(item: Item<'_, '_>, with_events: bool, builder: &mut Builder) {
     }
     let thread = builder.thread(time_ns, pid, tid);
     builder.thread_named(thread, name);
-    let stack = stack.map_or(StackId::EMPTY, |stack| {
-        let known = stack.resolved.filter(|&(owner, _)| owner == pid).map(|(_, id)| id);
-        let id = known.unwrap_or_else(|| {
-            let mut input = stack.addresses;
-            let addresses: Vec<u64> = std::iter::from_fn(|| input.pointer()).collect();
-            builder.stack(time_ns, process, &addresses, addresses.len() == MAX_FRAMES)
-        });
-        stack.resolved.insert((pid, id)).1
-    });
+    let stack = stack.map_or(StackId::EMPTY, |stack| stack.resolve(time_ns, process, builder));
     if metadata.role == Role::Sample {
         builder.trace.samples.push(Sample::cpu(time_ns, thread, cpu, stack));
     } else {

@@ -1,0 +1,215 @@
+//! What one .NET process tells through EventPipe.
+//!
+//! One session reports each method as it is compiled, so the names outlive a process that is killed. A second
+//! is stopped at once, which makes the runtime list what it compiled before. The user's providers have a
+//! third, so that the trace holds just the events that were asked for.
+
+mod methods;
+mod sessions;
+mod wanted;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, TryRecvError};
+
+use rustc_hash::FxHashMap;
+use tracesift_trace::{Builder, Event, ProcessId, StackId};
+
+use self::methods::Methods;
+use self::sessions::News;
+pub use self::wanted::Wanted;
+use super::Clock;
+use crate::channel::{Error, Problem, SessionProvider, SessionSettings};
+use crate::code::Load;
+use crate::nettrace::{Decoder, Item};
+use crate::target::Target;
+
+const VERBOSE: u8 = 5;
+/// The keywords for modules, compiled methods and their IL maps.
+const CODE_KEYWORDS: u64 = 0x8 | 0x10 | 0x2_0000;
+/// The runtime takes this memory only while its events wait.
+const BUFFER_MEGABYTES: u32 = 256;
+/// More at once would keep the recorder from its rings.
+const PIECES_A_ROUND: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Events,
+    NewCode,
+    OldCode,
+}
+
+struct Stream {
+    purpose: Purpose,
+    /// `None` once it has ended.
+    decoder: Option<Decoder>,
+}
+
+pub struct Dotnet {
+    streams: Vec<Stream>,
+    /// `None` once all has been heard.
+    news: Option<Receiver<News>>,
+    stop: Option<Sender<()>>,
+    has_failed: bool,
+    clock: Clock,
+    methods: Methods,
+    events: Events,
+}
+
+/// Stores the events of the user's providers.
+struct Events {
+    target: Arc<Target>,
+    process: ProcessId,
+    wanted: Arc<Wanted>,
+    /// Our id for each thread of a process in a container.
+    tids: FxHashMap<u32, u32>,
+}
+
+impl Purpose {
+    fn settings(self, wanted: &Wanted) -> SessionSettings {
+        let runtime = |keywords, level| {
+            vec![SessionProvider { name: "Microsoft-Windows-DotNETRuntime".into(), keywords, level }]
+        };
+        let providers = match self {
+            Self::Events => wanted.for_session(),
+            Self::NewCode => runtime(CODE_KEYWORDS, VERBOSE),
+            // A session must have a provider.
+            Self::OldCode => vec![SessionProvider { name: "Tracesift".into(), keywords: 0, level: 1 }],
+        };
+        let stacks = self == Self::Events && wanted.has_stacks();
+        SessionSettings {
+            providers,
+            buffer_megabytes: BUFFER_MEGABYTES,
+            rundown: self == Self::OldCode,
+            stacks,
+        }
+    }
+}
+
+impl Dotnet {
+    pub fn connect(target: &Arc<Target>, process: ProcessId, wanted: &Arc<Wanted>, clock: Clock) -> Self {
+        let purposes =
+            &[Purpose::Events, Purpose::NewCode, Purpose::OldCode][usize::from(wanted.is_empty())..];
+        let (news, stop) =
+            sessions::start(target.pid, purposes.iter().map(|purpose| purpose.settings(wanted)).collect());
+        let stream = |&purpose| Stream { purpose, decoder: Some(Decoder::since(clock.origin_ns)) };
+        let events = Events {
+            target: Arc::clone(target),
+            process,
+            wanted: Arc::clone(wanted),
+            tids: FxHashMap::default(),
+        };
+        Self {
+            streams: purposes.iter().map(stream).collect(),
+            news: Some(news),
+            stop: Some(stop),
+            has_failed: false,
+            clock,
+            methods: Methods::new(Arc::clone(target)),
+            events,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.news.is_some()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Asks the runtime to send the rest, and end the sessions.
+    pub fn stop(&mut self) {
+        self.stop = None;
+    }
+
+    /// Waits no longer for a runtime that does not end its sessions.
+    pub fn abandon(&mut self, builder: &mut Builder) {
+        if self.news.take().is_some() {
+            self.failed(builder, &Error { pid: self.events.target.pid, problem: Problem::Silent });
+        }
+    }
+
+    pub fn update(&mut self, builder: &mut Builder, loads: &mut Vec<Load>) {
+        for _ in 0..PIECES_A_ROUND {
+            match self.news.as_ref().map(Receiver::try_recv) {
+                Some(Ok(News::Bytes(index, bytes))) => self.decode(builder, index, &bytes),
+                Some(Ok(News::Closed(index))) => self.closed(builder, index),
+                Some(Ok(News::Failed(error))) => self.failed(builder, &error),
+                Some(Err(TryRecvError::Disconnected)) => self.news = None,
+                Some(Err(TryRecvError::Empty)) | None => break,
+            }
+        }
+        // The rundown names the assemblies that were loaded before the sessions began.
+        let awaits_rundown =
+            self.streams.iter().any(|stream| stream.purpose == Purpose::OldCode && stream.decoder.is_some());
+        if !self.is_open() {
+            self.methods.release(u64::MAX, loads);
+        } else if !awaits_rundown || self.has_failed {
+            self.methods.release(self.clock.now_ns(), loads);
+        }
+    }
+
+    fn decode(&mut self, builder: &mut Builder, index: usize, bytes: &[u8]) {
+        let Stream { purpose, decoder: Some(decoder) } = &mut self.streams[index] else { return };
+        let decoded = decoder.push(bytes, |item| match purpose {
+            Purpose::Events => self.events.store(builder, item),
+            Purpose::NewCode | Purpose::OldCode => self.methods.observe(&item),
+        });
+        builder.trace.losses.extend(decoder.take_losses());
+        if decoded.is_err() {
+            self.closed(builder, index);
+        }
+    }
+
+    fn closed(&mut self, builder: &mut Builder, index: usize) {
+        let Stream { purpose, decoder } = &mut self.streams[index];
+        if decoder.take().is_some_and(|decoder| !decoder.has_ended()) {
+            let lacks = match purpose {
+                Purpose::Events => "the events of its last tenth of a second may be missing",
+                Purpose::NewCode => "methods that it compiled in its last tenth of a second may lack names",
+                Purpose::OldCode => "methods that it compiled before the recording may lack names",
+            };
+            let name = &builder.trace.processes[self.events.process].name;
+            let text =
+                format!("The .NET event stream of {name} was cut, as when a process is killed, so {lacks}.");
+            builder.trace.info.notice(text, "");
+        }
+    }
+
+    fn failed(&mut self, builder: &mut Builder, Error { pid, problem }: &Error) {
+        self.has_failed = true;
+        // A host can map the runtime, and end before it has started it.
+        if !matches!(problem, Problem::Ended | Problem::NotDotnet) {
+            let lacks = if self.events.wanted.is_empty() { "" } else { ", and its events are missing" };
+            let (first, rest) = problem.remedy().split_at(1);
+            builder.trace.info.notice(
+                format!("Process {pid} {problem}, so the methods that it compiles lack names{lacks}."),
+                format!("{}{rest}.", first.to_uppercase()),
+            );
+        }
+    }
+}
+
+impl Events {
+    fn store(&mut self, builder: &mut Builder, item: Item<'_, '_>) {
+        let Item { time_ns, cpu, thread, metadata, stack, payload } = item;
+        let schema = &mut metadata.schema;
+        let Some(keeps_stack) = self.wanted.keeps_stack(&schema.provider, metadata.id, &schema.layout.name)
+        else {
+            return;
+        };
+        let (pid, mut tid) = (self.target.pid, thread.tid);
+        if self.target.own_pid != pid {
+            if !self.tids.contains_key(&tid) {
+                self.tids.extend(self.target.threads());
+            }
+            // One that has ended can no longer be told.
+            tid = *self.tids.entry(tid).or_default();
+        }
+        let thread = builder.thread(time_ns, pid, tid);
+        let stack = stack
+            .filter(|_| keeps_stack)
+            .map_or(StackId::EMPTY, |stack| stack.resolve(time_ns, self.process, builder));
+        schema.add_event(payload, &mut builder.trace, |kind| Event::new(time_ns, thread, cpu, kind, stack));
+    }
+}
