@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use perf_event_open_sys::bindings as sys;
 use rustc_hash::FxHashSet;
 use tracesift_plan::Plan;
+use tracesift_runtimes::Runtimes;
 use tracesift_trace::{Builder, ModuleId, Targets};
 
 use crate::Error;
@@ -93,10 +94,12 @@ impl Recorder {
             Targets::new(scope == Scope::Descendants)
         };
         let follows_files = has(|role| matches!(role, Role::Tracepoint { file_call: Some(_), .. }));
-        let tasks =
-            Tasks::new(targets, kernel_text, has(|role| matches!(role, Role::Switches)), follows_files);
+        let records_waits = has(|role| matches!(role, Role::Switches));
+        let origin_ns = now_ns();
+        let runtimes = Runtimes::new(&plan.on_linux().etw, origin_ns, builder);
+        let tasks = Tasks::new(targets, kernel_text, records_waits, follows_files, runtimes);
         let mut tracker = Tracker::new(tasks, rings.all.len());
-        tracker.origin_ns = now_ns();
+        tracker.origin_ns = origin_ns;
         tracker.tasks.files.origin_ns = tracker.origin_ns;
         describe(builder, &cpus, period_ns, abilities);
 
@@ -239,6 +242,7 @@ impl Recorder {
         wake: &[BorrowedFd],
     ) -> Result<(), Error> {
         let timeout = if self.tracker.tasks.files.is_following { timeout.min(FILE_PAUSE) } else { timeout };
+        let timeout = timeout.min(self.tracker.tasks.runtimes.pace());
         let pause = Duration::from_nanos(self.mappings_wake_from_ns.saturating_sub(now_ns()));
         let (rings, timeout) = if pause.is_zero() {
             (&self.rings.all[..], timeout)
@@ -291,6 +295,7 @@ impl Recorder {
         }
         self.round(builder, true);
         let end_ns = builder.trace.info.duration_ns;
+        self.tracker.tasks.runtimes.finish(builder, end_ns);
         let mut full_rings =
             (0..self.rings.all.len()).filter(|&ring| self.rings.all[ring].was_nearly_full()).peekable();
         if full_rings.peek().is_some() {

@@ -45,6 +45,7 @@ use tracesift_trace::{
 pub use self::cache::stranger_on_the_way;
 pub use self::dotnet::{IlMap, PortablePdb};
 pub use self::elf::function_offsets;
+pub use self::go::{StackEdge, stack_edges};
 pub use self::pe::{ImageId, PdbId, image_path};
 use self::request::{Names, Request};
 use self::search::Folder;

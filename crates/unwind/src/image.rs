@@ -1,4 +1,4 @@
-//! The parts of an ELF file that unwinding needs.
+//! The parts of an ELF file that unwinding needs, or the code of a precompiled .NET assembly.
 //!
 //! They are read, not mapped: a file that is overwritten in place must not kill the recorder.
 
@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader};
-use object::{CompressedData, CompressionFormat, LittleEndian as LE, ReadCache};
+use object::read::pe::PeFile64;
+use object::{CompressedData, CompressionFormat, LittleEndian as LE, ReadCache, pe};
+use tracesift_symbols::{StackEdge, stack_edges};
 
 use crate::Architecture;
-use crate::instructions::{self, Region};
+use crate::instructions::Region;
 use crate::rule::Rule;
 use crate::tables::{Context, Section, Table};
 
@@ -37,19 +39,35 @@ pub fn build_id(file: &File) -> Option<Vec<u8>> {
     find::<FileHeader64<LE>>(&data).or_else(|| find::<FileHeader32<LE>>(&data))
 }
 
+/// What turns the file offsets of a PE file's code into addresses in its image.
+pub fn pe_code_bias(file: &File) -> Option<u64> {
+    let data = ReadCache::new(file);
+    let sections = PeFile64::parse(&data).ok()?.section_table();
+    let code = sections
+        .iter()
+        .find(|section| section.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_EXECUTE))?;
+    Some(u64::from(code.virtual_address.get(LE)).wrapping_sub(code.pointer_to_raw_data.get(LE).into()))
+}
+
 pub(crate) struct Image {
     file: Arc<File>,
-    architecture: Architecture,
+    /// What a frame's address is more than its offset in the file.
+    bias: u64,
     /// The file offsets of each loaded segment, with its address.
     segments: Vec<(Range<u64>, u64)>,
     entry: u64,
     regions: Vec<(Range<u64>, Region)>,
+    go_edges: Vec<(Range<u64>, StackEdge)>,
     eh_frame: Option<Table>,
     debug_frame: Option<Table>,
 }
 
 impl Image {
     pub(crate) fn load(file: Arc<File>, architecture: Architecture) -> Option<Self> {
+        if let Some(bias) = pe_code_bias(&file) {
+            let (segments, regions, go_edges, eh_frame, debug_frame) = <_>::default();
+            return Some(Self { file, bias, segments, entry: 0, regions, go_edges, eh_frame, debug_frame });
+        }
         match architecture.word_bytes() {
             8 => Self::parse::<FileHeader64<LE>>(file, architecture),
             _ => Self::parse::<FileHeader32<LE>>(file, architecture),
@@ -76,10 +94,11 @@ impl Image {
         let regions = [(".plt", Region::Plt), (".init", Region::InitOrFini), (".fini", Region::InitOrFini)];
         let region = |(name, region)| Some((span(named(name)?.file_range(LE)?), region));
         Some(Self {
-            architecture,
+            bias: 0,
             segments,
             entry: header.e_entry(LE).into(),
             regions: regions.into_iter().filter_map(region).collect(),
+            go_edges: named(".go.buildinfo").map_or(Vec::new(), |_| stack_edges(&file)),
             eh_frame: contents(".eh_frame")
                 .map(|all| Table::eh_frame(architecture, all, contents(".eh_frame_hdr"))),
             debug_frame: contents(".debug_frame").map(|all| Table::debug_frame(architecture, all.bytes)),
@@ -91,6 +110,9 @@ impl Image {
     pub(crate) fn rule(&self, offset: u64, context: &mut Context) -> Option<Rule> {
         let (range, start) = self.segments.iter().find(|(range, _)| range.contains(&offset))?;
         let address = start.wrapping_add(offset - range.start);
+        if let Some(&(_, edge)) = self.go_edges.iter().find(|(range, _)| range.contains(&address)) {
+            return (edge == StackEdge::Start).then_some(Rule::Entry);
+        }
         let mut tables = self.eh_frame.iter().chain(&self.debug_frame);
         let rule = tables.find_map(|table| table.rule(address, context));
         rule.or_else(|| self.is_entry_stub(address, context).then_some(Rule::Entry))
@@ -107,23 +129,15 @@ impl Image {
         })
     }
 
-    /// The rule for a thread that was stopped at a file offset which has no table.
-    pub(crate) fn inferred_rule(&self, offset: u64) -> Rule {
-        let mut code = [0; instructions::WINDOW];
-        if !self.code(offset, &mut code) {
-            return Rule::Unknown;
-        }
-        let region = self.regions.iter().find(|(range, _)| range.contains(&offset));
-        instructions::infer(
-            self.architecture,
-            &code,
-            region.map(|(range, kind)| (*kind, offset - range.start)),
-        )
+    /// The linker's code that a file offset lies in, and how far.
+    pub(crate) fn region(&self, offset: u64) -> Option<(Region, u64)> {
+        let (range, kind) = self.regions.iter().find(|(range, _)| range.contains(&offset))?;
+        Some((*kind, offset - range.start))
     }
 
     pub(crate) fn code(&self, offset: u64, out: &mut [u8]) -> bool {
         let mut file = &*self.file;
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(out)).is_ok()
+        file.seek(SeekFrom::Start(offset.wrapping_sub(self.bias))).and_then(|_| file.read_exact(out)).is_ok()
     }
 }
 

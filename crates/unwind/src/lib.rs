@@ -1,18 +1,20 @@
 //! Unwinds copied stacks from ELF unwind tables, on any host.
 //!
-//! A frame is taken only on evidence: an unwind table, or a frame pointer whose return address follows
-//! a call. Where neither leads on, the stack is marked truncated.
+//! A frame is taken only on evidence: an unwind table, or else the code itself or a frame pointer, with a
+//! return address that follows a call. Where none leads on, the stack is marked truncated.
 
 mod architecture;
 mod capture;
+mod forward;
 mod image;
 mod instructions;
 mod rule;
 mod tables;
 mod unwinder;
 mod walk;
+mod x86_64;
 
 pub use architecture::Architecture;
 pub use capture::{Capture, Piece, Registers};
-pub use image::build_id;
+pub use image::{build_id, pe_code_bias};
 pub use unwinder::{ReadCode, Unwinder};

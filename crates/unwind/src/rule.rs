@@ -11,7 +11,7 @@ pub(crate) enum Rule {
     Entry,
     /// From an unwind table.
     Table(Step),
-    /// Read from the instructions at the place where a thread was stopped.
+    /// Read from the instructions.
     Inferred(Step),
     /// The end of glibc's `clone`, which has no table because parent and child both run it.
     CloneReturn,
@@ -52,17 +52,23 @@ impl Step {
         }
     }
 
-    /// Whether the frame pointer points at this frame's record of the caller's one and the return address.
-    pub(crate) fn keeps_frame_record(&self, architecture: Architecture) -> bool {
+    /// Where the caller's frame pointer is saved right below the return address, from the CFA.
+    pub(crate) fn frame_record(&self, architecture: Architecture) -> Option<i64> {
         let slot = |wanted| match self.saved.iter().find(|(register, _)| *register == wanted) {
             Some(&(_, Source::AtCfaPlus(offset))) => Some(offset),
             _ => None,
         };
-        let (frame_pointer, word) = (architecture.frame_pointer(), i64::from(architecture.word_bytes()));
-        let Some(record) = slot(frame_pointer) else { return false };
+        let word = i64::from(architecture.word_bytes());
+        slot(architecture.frame_pointer()).filter(|record| slot(self.return_address) == Some(record + word))
+    }
+
+    /// Whether the frame pointer points at this frame's record of the caller's one and the return address.
+    pub(crate) fn keeps_frame_record(&self, architecture: Architecture) -> bool {
         // On aarch64 the CFA may stay relative to the stack pointer although a record is kept.
-        (architecture == Architecture::Aarch64 || self.cfa == Source::RegisterPlus(frame_pointer, -record))
-            && slot(self.return_address) == Some(record + word)
+        self.frame_record(architecture).is_some_and(|record| {
+            architecture == Architecture::Aarch64
+                || self.cfa == Source::RegisterPlus(architecture.frame_pointer(), -record)
+        })
     }
 
     /// Turns the registers into the caller's. They are left alone if its address cannot be had.

@@ -11,7 +11,7 @@ use crate::instructions::{self, WINDOW};
 use crate::rule::Rule;
 use crate::tables::Context;
 use crate::walk::{self, Code, Site};
-use crate::{Architecture, Capture};
+use crate::{Architecture, Capture, forward};
 
 /// Fills a buffer with the code at an address of a process, and says whether it could. It is asked only
 /// for code that is in no file.
@@ -30,8 +30,9 @@ enum Binary {
 #[derive(Clone, Copy, Default)]
 struct Known {
     table_rule: Option<u32>,
-    /// Only for a frame without a table, where a thread was stopped.
-    inferred_rule: Option<u32>,
+    /// Only for a frame without a table: where a thread was stopped, with the code there, and as a caller.
+    stopped_rule: Option<(u32, [u8; WINDOW])>,
+    calling_rule: Option<u32>,
     follows_call: Option<bool>,
 }
 
@@ -155,6 +156,20 @@ struct ProcessCode<'a> {
 }
 
 impl ProcessCode<'_> {
+    #[inline]
+    fn site(&mut self, address: u64) -> Option<Site> {
+        let slot =
+            ((address ^ self.space << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        match self.unwinder.cache[slot] {
+            Some(cached) if cached.address == address && cached.space == self.space => Some(cached.site),
+            _ => {
+                let site = self.resolve(address)?;
+                self.unwinder.cache[slot] = Some(Cached { address, space: self.space, site });
+                Some(site)
+            }
+        }
+    }
+
     #[cold]
     fn resolve(&mut self, address: u64) -> Option<Site> {
         let place = self.builder.mapping(self.time_ns, self.process, address)?.frame(address);
@@ -171,30 +186,60 @@ impl ProcessCode<'_> {
         Some(Site { frame, rule })
     }
 
-    /// The code of a frame's module from `address` on, where it is made at run time.
-    fn jit_code(&self, module: ModuleId, address: u64) -> Option<[u8; WINDOW]> {
-        let (trace, mut code) = (&self.builder.trace, [0; WINDOW]);
-        let is_jit = trace.modules[module].kind == ModuleKind::Jit;
-        (is_jit && (self.unwinder.read_code)(trace.processes[self.process].pid, address, &mut code))
-            .then_some(code)
+    fn is_jit(&self, frame: FrameId) -> bool {
+        self.builder.trace.modules[self.builder.trace.frames[frame].module].kind == ModuleKind::Jit
+    }
+
+    /// Reads the code at an address of a frame's module. Those of run-time code are absolute.
+    fn read(&mut self, frame: FrameId, address: u64, out: &mut [u8]) -> bool {
+        if self.is_jit(frame) {
+            return (self.unwinder.read_code)(self.builder.trace.processes[self.process].pid, address, out);
+        }
+        self.image(frame).is_some_and(|image| image.code(address, out))
+    }
+
+    fn image(&mut self, frame: FrameId) -> Option<&Image> {
+        image(&mut self.unwinder.binaries, self.builder.trace.frames[frame].module, self.architecture)
+    }
+
+    /// The code that starts at this distance from a frame.
+    fn window(&mut self, frame: FrameId, distance: i64) -> Option<[u8; WINDOW]> {
+        let (address, mut code) = (self.builder.trace.frames[frame].address, [0; WINDOW]);
+        self.read(frame, address.checked_add_signed(distance)?, &mut code).then_some(code)
+    }
+
+    fn read_onward(&mut self, frame: FrameId, has_called: bool) -> Rule {
+        if self.architecture != Architecture::X86_64 {
+            return Rule::Unknown;
+        }
+        // A caller's frame lies just before its return address.
+        let next = self.builder.trace.frames[frame].address.wrapping_add(has_called.into());
+        forward::infer(next, has_called, |address, out| self.read(frame, address, out))
+    }
+
+    #[cold]
+    fn stopped_rule(&mut self, frame: FrameId) -> u32 {
+        let known = self.unwinder.known(frame).stopped_rule;
+        // A runtime may have put other code there since.
+        let code = if known.is_none() || self.is_jit(frame) { self.window(frame, 0) } else { None };
+        let code = match (known, code) {
+            (Some((rule, old)), code) if code.is_none_or(|code| code == old) => return rule,
+            (_, None) => return self.unwinder.number(Rule::Unknown),
+            (_, Some(code)) => code,
+        };
+        let address = self.builder.trace.frames[frame].address;
+        let region = self.image(frame).and_then(|image| image.region(address));
+        let rule = match instructions::infer(self.architecture, &code, region) {
+            Rule::Unknown => self.read_onward(frame, false),
+            rule => rule,
+        };
+        let rule = self.unwinder.number(rule);
+        self.unwinder.known(frame).stopped_rule = Some((rule, code));
+        rule
     }
 }
 
 impl Code for ProcessCode<'_> {
-    #[inline]
-    fn site(&mut self, address: u64) -> Option<Site> {
-        let slot =
-            ((address ^ self.space << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-        match self.unwinder.cache[slot] {
-            Some(cached) if cached.address == address && cached.space == self.space => Some(cached.site),
-            _ => {
-                let site = self.resolve(address)?;
-                self.unwinder.cache[slot] = Some(Cached { address, space: self.space, site });
-                Some(site)
-            }
-        }
-    }
-
     fn stopped_site(&mut self, address: u64) -> Site {
         let Some(site) = self.site(address) else {
             let frame = self.builder.trace.frames.intern(Frame { module: ModuleId::UNKNOWN, address });
@@ -203,17 +248,21 @@ impl Code for ProcessCode<'_> {
         if !matches!(self.rule(site), Rule::Unknown) {
             return site;
         }
-        let rule = self.unwinder.known(site.frame).inferred_rule.unwrap_or_else(|| {
-            let place = self.builder.trace.frames[site.frame];
-            let from_jit = self
-                .jit_code(place.module, address)
-                .map(|code| instructions::infer(self.architecture, &code, None));
-            let image = image(&mut self.unwinder.binaries, place.module, self.architecture);
-            let rule = from_jit.or(image.map(|image| image.inferred_rule(place.address)));
-            let number = self.unwinder.number(rule.unwrap_or(Rule::Unknown));
-            *self.unwinder.known(site.frame).inferred_rule.insert(number)
+        Site { rule: self.stopped_rule(site.frame), ..site }
+    }
+
+    #[inline]
+    fn calling_site(&mut self, return_address: u64) -> Option<Site> {
+        let site = self.site(return_address.checked_sub(1)?)?;
+        if !matches!(self.rule(site), Rule::Unknown) {
+            return Some(site);
+        }
+        let rule = self.unwinder.known(site.frame).calling_rule.unwrap_or_else(|| {
+            let rule = self.read_onward(site.frame, true);
+            let number = self.unwinder.number(rule);
+            *self.unwinder.known(site.frame).calling_rule.insert(number)
         });
-        Site { rule, ..site }
+        Some(Site { rule, ..site })
     }
 
     #[inline]
@@ -221,16 +270,11 @@ impl Code for ProcessCode<'_> {
         &self.unwinder.rules[site.rule as usize]
     }
 
-    fn follows_call(&mut self, site: Site, return_address: u64) -> bool {
+    fn follows_call(&mut self, site: Site) -> bool {
         if let Some(answer) = self.unwinder.known(site.frame).follows_call {
             return answer;
         }
-        let place = self.builder.trace.frames[site.frame];
-        let code = self.jit_code(place.module, return_address.wrapping_sub(WINDOW as u64)).or_else(|| {
-            let mut code = [0; WINDOW];
-            let image = image(&mut self.unwinder.binaries, place.module, self.architecture)?;
-            image.code(place.address.checked_sub(WINDOW as u64 - 1)?, &mut code).then_some(code)
-        });
+        let code = self.window(site.frame, 1 - WINDOW as i64);
         let answer = code.is_some_and(|code| instructions::ends_with_call(self.architecture, &code));
         *self.unwinder.known(site.frame).follows_call.insert(answer)
     }

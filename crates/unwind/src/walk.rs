@@ -2,7 +2,8 @@
 //!
 //! Each step takes the first of these that applies:
 //! 1. The frame's rule, on the copied stack.
-//! 2. The frame pointer, on the copied stack, if the frame has no rule.
+//! 2. The frame pointer, on the copied stack, if the frame has no rule, or an inferred one that leads
+//!    to no caller.
 //! 3. The ready-made chain, once the copy has run out, while each frame keeps a frame pointer.
 //!
 //! A return address that no table vouches for counts only if it follows a call.
@@ -25,11 +26,11 @@ pub(crate) struct Site {
 
 /// What the walk asks about a process's code.
 pub(crate) trait Code {
-    fn site(&mut self, address: u64) -> Option<Site>;
+    fn calling_site(&mut self, return_address: u64) -> Option<Site>;
     /// The site at which a thread was stopped, which may be in a prologue, or not mapped at all.
     fn stopped_site(&mut self, address: u64) -> Site;
     fn rule(&self, site: Site) -> &Rule;
-    fn follows_call(&mut self, site: Site, return_address: u64) -> bool;
+    fn follows_call(&mut self, site: Site) -> bool;
 }
 
 /// Appends the frames, innermost first. Returns whether they reach the thread's entry.
@@ -45,17 +46,27 @@ pub(crate) fn walk(capture: &Capture, code: &mut impl Code, frames: &mut Vec<Fra
         let (stepped, vouched, signal) = match rule {
             Rule::Entry => return true,
             Rule::Table(step) => (step.apply(&mut registers, &mut memory), true, step.signal),
-            Rule::Inferred(step) => (step.apply(&mut registers, &mut memory), false, false),
+            // The ABI has the outermost frame clear the frame pointer.
+            Rule::Unknown if came_by_frame_pointer && frame_pointer == Some(0) => return true,
+            Rule::Inferred(step) => {
+                let (mut callers, has_record) =
+                    (registers.clone(), step.frame_record(architecture).is_some());
+                let stepped = step.apply(&mut callers, &mut memory);
+                let caller = stepped.and_then(|()| code.calling_site(callers.pc));
+                if let Some(caller) = caller.filter(|&caller| is_return_site(code, caller)) {
+                    (registers, site, came_by_frame_pointer) = (callers, caller, has_record);
+                    continue;
+                }
+                (stepped.and_then(|()| follow_frame_pointer(&mut registers, &mut memory)), false, false)
+            }
             // The call returns zero in the new thread, which has no caller.
             Rule::CloneReturn if registers.get(0) == Some(0) => return true,
             Rule::CloneReturn => {
                 (Step::above_stack_pointer(architecture, 0).apply(&mut registers, &mut memory), false, false)
             }
-            // The ABI has the outermost frame clear the frame pointer.
-            Rule::Unknown if came_by_frame_pointer && frame_pointer == Some(0) => return true,
             Rule::Unknown => (follow_frame_pointer(&mut registers, &mut memory), false, false),
         };
-        came_by_frame_pointer = matches!(rule, Rule::Unknown);
+        came_by_frame_pointer = matches!(code.rule(site), Rule::Unknown);
         if stepped.is_none() {
             let rest = frame_pointer.and_then(|record| chain_from(capture, &mut memory, record));
             return follow_chain(architecture, site, rest.unwrap_or_default(), code, frames);
@@ -64,7 +75,7 @@ pub(crate) fn walk(capture: &Capture, code: &mut impl Code, frames: &mut Vec<Fra
             // The other way to end a stack, which Go and musl take.
             0 => return vouched,
             pc if signal => Some(code.stopped_site(pc)),
-            pc => code.site(pc - 1).filter(|&caller| vouched || is_return_site(code, caller, pc)),
+            pc => code.calling_site(pc).filter(|&caller| vouched || is_return_site(code, caller)),
         };
         let Some(next) = next else { return false };
         site = next;
@@ -72,9 +83,9 @@ pub(crate) fn walk(capture: &Capture, code: &mut impl Code, frames: &mut Vec<Fra
     false
 }
 
-fn is_return_site(code: &mut impl Code, site: Site, return_address: u64) -> bool {
-    matches!(code.rule(site), Rule::Table(Step { signal: true, .. }))
-        || code.follows_call(site, return_address)
+/// Go gives each goroutine a return address into the function that ends it, and no call is before that.
+fn is_return_site(code: &mut impl Code, site: Site) -> bool {
+    matches!(code.rule(site), Rule::Table(Step { signal: true, .. }) | Rule::Entry) || code.follows_call(site)
 }
 
 fn follow_frame_pointer(registers: &mut Registers, memory: &mut Memory) -> Option<()> {
@@ -118,11 +129,11 @@ fn follow_chain(
     for return_address in chain.iter().map(|&pointer| architecture.code_address(pointer)) {
         let keeps_record = match code.rule(site) {
             Rule::Table(step) => step.keeps_frame_record(architecture),
+            Rule::Inferred(step) => step.frame_record(architecture).is_some(),
             rule => matches!(rule, Rule::Unknown),
         };
-        let caller =
-            return_address.checked_sub(1).filter(|_| keeps_record).and_then(|inside| code.site(inside));
-        let Some(caller) = caller.filter(|&caller| is_return_site(code, caller, return_address)) else {
+        let caller = keeps_record.then(|| code.calling_site(return_address)).flatten();
+        let Some(caller) = caller.filter(|&caller| is_return_site(code, caller)) else {
             break;
         };
         frames.push(caller.frame);

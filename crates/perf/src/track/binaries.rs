@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracesift_trace::{Builder, Module, ModuleId, ModuleIdentity};
-use tracesift_unwind::{Unwinder, build_id};
+use tracesift_symbols::ImageId;
+use tracesift_trace::{Builder, Module, ModuleId, ModuleIdentity, ModuleKind};
+use tracesift_unwind::{Unwinder, build_id, pe_code_bias};
 
 use crate::kernel::{checked, procfs};
 use crate::records::{FileKey, Mapped, VDSO, is_memory};
@@ -19,12 +20,14 @@ use crate::records::{FileKey, Mapped, VDSO, is_memory};
 #[derive(Default)]
 pub struct Binaries {
     pub files: FxHashMap<ModuleId, Arc<File>>,
+    /// For each precompiled .NET assembly, what turns its offsets into the addresses of its frames.
+    biases: FxHashMap<ModuleId, u64>,
     /// That of 64-bit processes, which is the same in all.
     vdso: Option<ModuleId>,
 }
 
 impl Binaries {
-    /// The module of a mapping; `None` if it is no ELF file, and so holds code that a runtime made or loaded.
+    /// The module of a mapping; `None` if it is no ELF or PE file, and so holds code that a runtime made or loaded.
     /// `parent_pid` may still see the same files when the process itself has gone.
     pub fn module(
         &mut self,
@@ -35,7 +38,9 @@ impl Binaries {
     ) -> Option<ModuleId> {
         let path = mapped.path.strip_suffix(b" (deleted)").unwrap_or(mapped.path);
         let mut add = |files: &mut FxHashMap<_, _>, builder: &mut Builder, identity, file: Option<File>| {
-            let module = builder.module(Module { identity, ..Module::elf(path) });
+            let kind =
+                if matches!(identity, ModuleIdentity::Pe { .. }) { ModuleKind::Pe } else { ModuleKind::Elf };
+            let module = builder.module(Module { identity, ..Module::new(kind, path) });
             if let Some(file) = file.filter(|_| !files.contains_key(&module)).map(Arc::new) {
                 unwinder.add_binary(module, Arc::clone(&file));
                 files.insert(module, file);
@@ -74,14 +79,25 @@ impl Binaries {
             FileKey::Inode(0) => None,
             FileKey::Inode(inode) => {
                 match open(&|file| file.metadata().is_ok_and(|found| found.ino() == inode)) {
+                    Some(file) if is_elf(&file) => {
+                        Some(add(&mut self.files, builder, identity_of(&file), Some(file)))
+                    }
                     Some(file) => {
-                        is_elf(&file).then(|| add(&mut self.files, builder, identity_of(&file), Some(file)))
+                        let (bias, image) = (pe_code_bias(&file)?, ImageId::read(&file)?);
+                        let module = add(&mut self.files, builder, image.into(), Some(file));
+                        self.biases.insert(module, bias);
+                        Some(module)
                     }
                     None if is_memory(path) => None,
                     None => Some(add(&mut self.files, builder, ModuleIdentity::None, None)),
                 }
             }
         }
+    }
+
+    /// The address that a frame at this offset of a module's file has.
+    pub fn address_in(&self, module: ModuleId, offset: u64) -> u64 {
+        offset.wrapping_add(self.biases.get(&module).copied().unwrap_or(0))
     }
 }
 

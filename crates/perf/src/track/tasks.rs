@@ -1,9 +1,8 @@
 //! Follows the targets' processes, threads and mappings.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracesift_trace::{
-    Builder, Mapping, Module, ModuleId, ModuleKind, ProcessId, Space, StackId, Targets, ThreadId,
-};
+use tracesift_runtimes::Runtimes;
+use tracesift_trace::{Builder, Mapping, ProcessId, Space, StackId, Targets, ThreadId};
 use tracesift_unwind::{Architecture, Capture, Piece, Registers};
 
 use super::binaries::Binaries;
@@ -22,14 +21,13 @@ struct Running {
     exec: Exec,
     /// The next mapping is the program's own file.
     awaits_program: bool,
-    /// Holds the code that it makes at run time.
-    jit: Option<ModuleId>,
 }
 
 pub struct Tasks {
     pub targets: Targets,
     pub binaries: Binaries,
     pub files: Files,
+    pub runtimes: Runtimes,
     stacks: Stacks,
     records_waits: bool,
     running: FxHashMap<ProcessId, Running>,
@@ -39,11 +37,18 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(targets: Targets, kernel_text: Option<u64>, records_waits: bool, follows_files: bool) -> Self {
+    pub fn new(
+        targets: Targets,
+        kernel_text: Option<u64>,
+        records_waits: bool,
+        follows_files: bool,
+        runtimes: Runtimes,
+    ) -> Self {
         Self {
             targets,
             binaries: Binaries::default(),
             files: Files::new(follows_files),
+            runtimes,
             stacks: Stacks::new(kernel_text),
             records_waits,
             running: FxHashMap::default(),
@@ -186,6 +191,7 @@ impl Tasks {
             }
             let process = builder.process_forked(time_ns, pid, parent);
             self.files.forked(parent, process);
+            self.runtimes.forked(builder, parent, process);
         }
         let thread = self.live_thread(builder, time_ns, pid, tid);
         builder.thread_named(thread, &name);
@@ -211,7 +217,8 @@ impl Tasks {
             let process = builder.trace.threads[thread].process;
             let running = self.running.entry(process).or_default();
             let others: Vec<_> = running.threads.iter().copied().filter(|&other| other != thread).collect();
-            (running.exec, running.awaits_program, running.jit) = (Exec::Loading, true, None);
+            (running.exec, running.awaits_program) = (Exec::Loading, true);
+            self.runtimes.ended(process);
             others.into_iter().for_each(|other| self.end_thread(builder, time_ns, other));
             builder.process_execed(time_ns, process, name);
             self.without_command_line.push(process);
@@ -231,16 +238,14 @@ impl Tasks {
         if mapped.path == VDSO && running.exec == Exec::Loading {
             running.exec = Exec::Loaded;
         }
+        self.runtimes.mapped(builder, process, mapped.path, mapped.start..mapped.end);
         let parent_pid =
             builder.trace.processes[process].parent.map(|parent| builder.trace.processes[parent].pid);
         let (module, offset) =
             match self.binaries.module(builder, &mut self.stacks.unwinder, mapped, parent_pid) {
-                Some(module) => (module, mapped.offset),
+                Some(module) => (module, self.binaries.address_in(module, mapped.offset)),
                 None if mapped.path == b"[vsyscall]" => return,
-                None => {
-                    let new = || builder.trace.modules.push(Module::new(ModuleKind::Jit, b"[jit]"));
-                    (*running.jit.get_or_insert_with(new), mapped.start)
-                }
+                None => (self.runtimes.module(builder, process), mapped.start),
             };
         builder.map(
             time_ns,
@@ -272,6 +277,7 @@ impl Tasks {
         if running.threads.is_empty() {
             self.running.remove(&process);
             self.files.process_ended(process);
+            self.runtimes.ended(process);
             self.targets.process_ended(builder.trace.processes[process].pid);
             builder.process_ended(time_ns, process);
         }
@@ -315,7 +321,8 @@ impl Tasks {
             line.into_iter().for_each(|line| builder.trace.processes.edit(process).command_line = line);
             is_early
         });
-        builder.forget_before(time_ns);
+        let needed_from_ns = self.runtimes.end_round(builder, time_ns);
+        builder.forget_before(needed_from_ns);
     }
 }
 

@@ -47,6 +47,8 @@ pub struct CodeMap {
     /// The code of the processes that it was forked from, the nearest last.
     inherited: Vec<Arc<Pieces>>,
     sampled: BTreeMap<u64, Sampled>,
+    /// The addresses that had no name when they were first sampled, oldest first.
+    unexplained: VecDeque<u64>,
     /// Loads that are later than the samples so far.
     waiting: VecDeque<Load>,
     spent: usize,
@@ -79,7 +81,17 @@ impl Pieces {
 impl CodeMap {
     /// Falls back on the code of the process that this one is a fork of.
     pub fn inherit(&mut self, parent: &Self) {
-        self.inherited = parent.inherited.iter().chain([&parent.own]).cloned().collect();
+        let mut newest = Pieces::default();
+        for Load { start, size, content, .. } in &parent.waiting {
+            if let (Content::New(code), 1..) = (content, size) {
+                newest.insert(Piece {
+                    end: start.saturating_add(*size),
+                    origin: *start,
+                    code: Arc::clone(code),
+                });
+            }
+        }
+        self.inherited = [&parent.inherited[..], &[Arc::clone(&parent.own), Arc::new(newest)]].concat();
     }
 
     pub fn has_frames(&self) -> bool {
@@ -97,6 +109,8 @@ impl CodeMap {
         {
             let location = piece.location(address, frame, builder);
             builder.trace.symbols.set(frame, [location]);
+        } else {
+            self.unexplained.push_back(address);
         }
         self.sampled
             .insert(address, Sampled { frame, first_ns: time_ns, named: own.map(|_| frame), versions: 0 });
@@ -117,6 +131,27 @@ impl CodeMap {
             self.apply(builder, load);
         }
         Ok(())
+    }
+
+    /// Takes the word that every function made before this time has been loaded. `name` may then tell what
+    /// an address holds that is in none of them.
+    pub fn name_the_rest(
+        &mut self,
+        builder: &mut Builder,
+        before_ns: u64,
+        name: impl Fn(u64) -> Option<&'static str>,
+    ) {
+        while let Some(address) =
+            self.unexplained.pop_front_if(|address| self.sampled[address].first_ns < before_ns)
+        {
+            let Some(sampled) = self.sampled.get_mut(&address) else { continue };
+            let (frame, trace) = (sampled.frame, &mut builder.trace);
+            if let Some(name) = name(address).filter(|_| trace.symbols.of(frame).is_empty()) {
+                let function = trace.function(trace.frames[frame].module, name);
+                trace.symbols.set(frame, [Location { function, file: StringId::EMPTY, line: 0 }]);
+                sampled.named.get_or_insert(frame);
+            }
+        }
     }
 
     fn apply(&mut self, builder: &mut Builder, Load { start, size, content, time }: Load) {
@@ -143,8 +178,10 @@ impl CodeMap {
 impl Piece {
     fn location(&self, address: u64, frame: FrameId, builder: &mut Builder) -> Location {
         let Code { label, lines } = &*self.code;
+        // Reports take an assembly's precompiled methods and these for one, if the modules are of one kind.
+        let kind = |path: &str| if path.ends_with(".dll") { ModuleKind::Pe } else { ModuleKind::Jit };
         let module =
-            label.module.as_ref().map(|path| builder.module(Module::new(ModuleKind::Jit, path.as_bytes())));
+            label.module.as_ref().map(|path| builder.module(Module::new(kind(path), path.as_bytes())));
         let trace = &mut builder.trace;
         let source = lines.as_ref().and_then(|lines| lines.at(address - self.origin));
         let (file, line) = source.map_or((StringId::EMPTY, 0), |(file, line)| (trace.string(&file), line));

@@ -10,6 +10,7 @@ mod tail;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -29,6 +30,9 @@ const PACE: Duration = Duration::from_millis(20);
 const EVENT_DELAY_NS: u64 = 10_000_000_000;
 /// How long the end of a recording waits for the runtimes' last words.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Where .NET keeps the code that it makes, so that no page is both writable and executable.
+const DOTNET_MEMORY: &[u8] = b"memfd:doublemapper";
 
 /// The time of a trace.
 #[derive(Clone, Copy)]
@@ -88,25 +92,28 @@ impl Runtimes {
     }
 
     /// The process has mapped this file as code.
-    pub fn mapped(&mut self, builder: &mut Builder, process: ProcessId, path: &[u8]) {
+    pub fn mapped(&mut self, builder: &mut Builder, process: ProcessId, path: &[u8], range: Range<u64>) {
         let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         // A single-file program holds its runtime, and shows only the runtime's memory.
-        if matches!(name, b"libcoreclr.so" | b"memfd:doublemapper") {
+        if matches!(name, b"libcoreclr.so" | DOTNET_MEMORY) {
             let (wanted, clock) = (Arc::clone(&self.wanted), self.clock);
-            self.program(builder, process).found_dotnet(&wanted, clock);
+            let dotnet = self.program(builder, process).dotnet(&wanted, clock);
+            if name == DOTNET_MEMORY {
+                dotnet.add_memory(range);
+            }
         } else if name.starts_with(b"jit-") && name.ends_with(b".dump") {
             self.program(builder, process).found_jitdump(Path::new(OsStr::from_bytes(path)));
         }
     }
 
-    /// Gives the module that takes over the run-time code which a new process shares with its parent.
-    pub fn forked(&mut self, builder: &mut Builder, parent: ProcessId, child: ProcessId) -> Option<ModuleId> {
-        let parents = *self.running.get(&parent)?;
+    /// Parent and child share their run-time code so far, but each goes its own way with it.
+    pub fn forked(&mut self, builder: &mut Builder, parent: ProcessId, child: ProcessId) {
+        let Some(&shared) = self.running.get(&parent) else { return };
         self.program(builder, parent).has_forked = true;
-        let module = self.module(builder, child);
-        self.forks.insert(module, parents);
-        Some(module)
+        let own = self.module(builder, child);
+        builder.unshare_module(child, shared, own);
+        self.forks.insert(own, shared);
     }
 
     /// The process has ended, or runs another program.

@@ -48,8 +48,9 @@ impl Program {
         }
     }
 
-    pub fn found_dotnet(&mut self, wanted: &Arc<Wanted>, clock: Clock) {
-        self.dotnet.get_or_insert_with(|| Dotnet::connect(&self.target, self.process, wanted, clock));
+    /// Its .NET runtime, which is connected to if it is new.
+    pub fn dotnet(&mut self, wanted: &Arc<Wanted>, clock: Clock) -> &mut Dotnet {
+        self.dotnet.get_or_insert_with(|| Dotnet::connect(&self.target, self.process, wanted, clock))
     }
 
     /// A jitdump has times and lines, so it takes the place of a perf map.
@@ -69,8 +70,15 @@ impl Program {
         {
             self.give_up(builder, &cause);
         }
-        if let Err(cause) = self.code.load(builder, loads, if self.has_ended { u64::MAX } else { time_ns }) {
+        let due_ns = if self.has_ended { u64::MAX } else { time_ns };
+        if let Err(cause) = self.code.load(builder, loads, due_ns) {
             self.give_up(builder, &cause);
+        }
+        if let Some(dotnet) = self.dotnet.as_ref().filter(|_| !matches!(self.listing, Listing::Failed)) {
+            let before_ns = dotnet.methods_known_before_ns().min(due_ns);
+            self.code.name_the_rest(builder, before_ns, |address| {
+                dotnet.owns(address).then_some("[runtime stub]")
+            });
         }
     }
 

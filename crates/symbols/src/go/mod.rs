@@ -4,6 +4,9 @@
 
 mod module_data;
 
+use std::fs::File;
+use std::ops::Range;
+
 use tracesift_trace::varint::{Cursor, unzigzag};
 
 use self::module_data::ModuleData;
@@ -19,6 +22,7 @@ const FILE_TABLE: usize = 20;
 const LINE_TABLE: usize = 24;
 const TABLE_COUNT: usize = 28;
 const UNIT: usize = 32;
+const FLAGS: usize = 41;
 const DATA_COUNT: usize = 43;
 const TABLES: usize = 44;
 
@@ -48,6 +52,39 @@ pub fn complete(binary: &object::File, addresses: &[u64], chains: &mut [Chain]) 
     }
 }
 
+/// A function of Go's runtime whose caller is not where its unwind table says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackEdge {
+    /// A stack begins with it.
+    Start,
+    /// It moves to another stack, and its frame pointer leads back.
+    Switch,
+}
+
+/// The virtual addresses of such functions. Empty for a file that is not Go's.
+pub fn stack_edges(file: &File) -> Vec<(Range<u64>, StackEdge)> {
+    const OUTERMOST: u8 = 1;
+    const WRITES_STACK_POINTER: u8 = 2;
+    let contents = crate::mapped::map(file);
+    let binary = contents.as_ref().and_then(|contents| object::File::parse(&contents[..]).ok());
+    let Some(table) = binary.as_ref().and_then(ModuleData::find).and_then(Table::new) else {
+        return Vec::new();
+    };
+    let edge = |index| {
+        let function = table.function(index)?;
+        let flags = function.get(FLAGS).filter(|&flags| flags & (OUTERMOST | WRITES_STACK_POINTER) != 0)?;
+        // These two leave the goroutine for good, and clear the frame pointer.
+        let leaves = matches!(
+            text_at(table.names, u32_at(function, NAME)? as usize)?,
+            "runtime.mcall" | "runtime.morestack"
+        );
+        let address = |index| table.module.text.checked_add(table.start(index)?.into());
+        let kind = if flags & OUTERMOST != 0 || leaves { StackEdge::Start } else { StackEdge::Switch };
+        Some((address(index)?..address(index + 1)?, kind))
+    };
+    (0..table.count).filter_map(edge).collect()
+}
+
 impl<'a> Table<'a> {
     fn new(module: ModuleData<'a>) -> Option<Self> {
         let (all, word_bytes) = (module.table, module.word_bytes);
@@ -65,12 +102,19 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// One more than there are functions gives the end of the last.
+    fn start(&self, index: usize) -> Option<u32> {
+        u32_at(self.functions, 8 * index)
+    }
+
+    fn function(&self, index: usize) -> Option<&'a [u8]> {
+        self.functions.get(u32_at(self.functions, 8 * index + 4).filter(|_| index < self.count)? as usize..)
+    }
+
     fn chain(&self, address: u64) -> Option<Chain> {
         let place = u32::try_from(address.checked_sub(self.module.text)?).ok()?;
-        // One more entry than there are functions gives the end of the last.
-        let after = leading(self.count + 1, |index| u32_at(self.functions, 8 * index) <= Some(place));
-        let index = after.checked_sub(1).filter(|&index| index < self.count)?;
-        let function = self.functions.get(u32_at(self.functions, 8 * index + 4)? as usize..)?;
+        let index = leading(self.count + 1, |index| self.start(index) <= Some(place)).checked_sub(1)?;
+        let function = self.function(index)?;
         let mut offset = place.checked_sub(u32_at(function, 0)?)?;
         let mut chain = Chain::new();
         while let Some(call) = self.inlined_call(function, offset).filter(|_| chain.len() < MAX_INLINED) {

@@ -46,6 +46,11 @@ impl AddressSpace {
         Self { current: self.current.clone(), ..Self::default() }
     }
 
+    pub(super) fn rename(&mut self, old: ModuleId, new: ModuleId) {
+        let modules = self.current.values_mut().map(|mapped| &mut mapped.mapping.module);
+        modules.filter(|module| **module == old).for_each(|module| *module = new);
+    }
+
     pub(super) fn map(&mut self, time_ns: u64, mapping: Mapping) {
         let repeated = self.current.get(&mapping.start).is_some_and(|old| old.mapping == mapping);
         if mapping.start < mapping.end && !repeated {

@@ -148,6 +148,11 @@ impl Builder {
         self.change_space(time_ns, space, |addresses| addresses.unmap(time_ns, start, end));
     }
 
+    /// Gives a process that was just forked its own module in place of one of its parent's.
+    pub fn unshare_module(&mut self, process: ProcessId, shared: ModuleId, own: ModuleId) {
+        self.change_space(0, Space::Process(process), |addresses| addresses.rename(shared, own));
+    }
+
     fn change_space(&mut self, time_ns: u64, space: Space, change: impl FnOnce(&mut AddressSpace)) {
         let addresses = self.spaces.entry(space).or_default();
         let generation = addresses.generation;

@@ -22,6 +22,7 @@ const MAX_WAITING: usize = 1 << 20;
 
 const DYNAMIC: u32 = 0x1;
 const JITTED: u32 = 0x8;
+const HELPER: u32 = 0x10;
 
 struct Assembly {
     target: Arc<Target>,
@@ -73,7 +74,9 @@ impl Methods {
         let (early_id, map) =
             if time == Time::Earlier { std::mem::take(&mut self.early_map) } else { <_>::default() };
         // Precompiled code is named from its file.
-        if time == Time::Earlier && flags & (JITTED | DYNAMIC) == 0 || self.waiting.len() >= MAX_WAITING {
+        if time == Time::Earlier && flags & (JITTED | DYNAMIC | HELPER) == 0
+            || self.waiting.len() >= MAX_WAITING
+        {
             return None;
         }
         let mut names = Fields::new(names);
@@ -130,6 +133,12 @@ impl Methods {
             pdb: OnceLock::new(),
         };
         (self.assemblies.len() < MAX_WAITING).then(|| _ = self.assemblies.insert(id, Arc::new(assembly)))
+    }
+
+    pub fn oldest_waiting_ns(&self) -> u64 {
+        self.waiting
+            .front()
+            .map_or(u64::MAX, |method| if let Time::At(time_ns) = method.time { time_ns } else { 0 })
     }
 
     /// Gives the methods of which no more is expected at this time.

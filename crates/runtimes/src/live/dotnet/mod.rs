@@ -8,6 +8,8 @@ mod methods;
 mod sessions;
 mod wanted;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError};
 
@@ -50,6 +52,10 @@ pub struct Dotnet {
     news: Option<Receiver<News>>,
     stop: Option<Sender<()>>,
     has_failed: bool,
+    /// The time up to which the runtime has told of its methods, or `None` once some may have been missed.
+    told_ns: Option<u64>,
+    /// The ends of the runtime's own ranges of code, by their starts.
+    memory: BTreeMap<u64, u64>,
     clock: Clock,
     methods: Methods,
     events: Events,
@@ -103,6 +109,8 @@ impl Dotnet {
             news: Some(news),
             stop: Some(stop),
             has_failed: false,
+            told_ns: Some(0),
+            memory: BTreeMap::new(),
             clock,
             methods: Methods::new(Arc::clone(target)),
             events,
@@ -115,6 +123,26 @@ impl Dotnet {
 
     pub fn has_failed(&self) -> bool {
         self.has_failed
+    }
+
+    pub fn add_memory(&mut self, range: Range<u64>) {
+        if !(self.owns(range.start) && self.owns(range.end.saturating_sub(1))) {
+            self.memory.insert(range.start, range.end);
+        }
+    }
+
+    pub fn owns(&self, address: u64) -> bool {
+        self.memory.range(..=address).next_back().is_some_and(|(_, &end)| address < end)
+    }
+
+    /// Every method that ran before this time has been given as a load.
+    pub fn methods_known_before_ns(&self) -> u64 {
+        let told_ns = self.told_ns.filter(|_| !self.awaits_rundown());
+        told_ns.map_or(0, |told_ns| told_ns.min(self.methods.oldest_waiting_ns()))
+    }
+
+    fn awaits_rundown(&self) -> bool {
+        self.streams.iter().any(|stream| stream.purpose == Purpose::OldCode && stream.decoder.is_some())
     }
 
     /// Asks the runtime to send the rest, and end the sessions.
@@ -140,11 +168,9 @@ impl Dotnet {
             }
         }
         // The rundown names the assemblies that were loaded before the sessions began.
-        let awaits_rundown =
-            self.streams.iter().any(|stream| stream.purpose == Purpose::OldCode && stream.decoder.is_some());
         if !self.is_open() {
             self.methods.release(u64::MAX, loads);
-        } else if !awaits_rundown || self.has_failed {
+        } else if !self.awaits_rundown() || self.has_failed {
             self.methods.release(self.clock.now_ns(), loads);
         }
     }
@@ -153,9 +179,15 @@ impl Dotnet {
         let Stream { purpose, decoder: Some(decoder) } = &mut self.streams[index] else { return };
         let decoded = decoder.push(bytes, |item| match purpose {
             Purpose::Events => self.events.store(builder, item),
-            Purpose::NewCode | Purpose::OldCode => self.methods.observe(&item),
+            Purpose::OldCode => self.methods.observe(&item),
+            Purpose::NewCode => {
+                self.told_ns = self.told_ns.map(|told_ns| told_ns.max(item.time_ns));
+                self.methods.observe(&item);
+            }
         });
-        builder.trace.losses.extend(decoder.take_losses());
+        let losses = decoder.take_losses();
+        self.told_ns.take_if(|_| *purpose != Purpose::Events && !losses.is_empty());
+        builder.trace.losses.extend(losses);
         if decoded.is_err() {
             self.closed(builder, index);
         }
@@ -163,7 +195,13 @@ impl Dotnet {
 
     fn closed(&mut self, builder: &mut Builder, index: usize) {
         let Stream { purpose, decoder } = &mut self.streams[index];
-        if decoder.take().is_some_and(|decoder| !decoder.has_ended()) {
+        let Some(is_whole) = decoder.take().map(|decoder| decoder.has_ended()) else { return };
+        match (*purpose, is_whole) {
+            (Purpose::NewCode, true) => self.told_ns = self.told_ns.map(|_| u64::MAX),
+            (Purpose::OldCode, false) => self.told_ns = None,
+            _ => {}
+        }
+        if !is_whole {
             let lacks = match purpose {
                 Purpose::Events => "the events of its last tenth of a second may be missing",
                 Purpose::NewCode => "methods that it compiled in its last tenth of a second may lack names",
