@@ -99,7 +99,12 @@ impl Program {
             self.listing = Tail::open(&self.target, &self.listing_path(), format, clock)?
                 .map_or(Listing::Unseen, Listing::Open);
         }
-        if let Listing::Open(tail) = &mut self.listing { tail.read(clock, loads) } else { Ok(()) }
+        let Listing::Open(tail) = &mut self.listing else { return Ok(()) };
+        tail.read(clock, loads)?;
+        if self.has_ended && tail.is_cut() {
+            return Err(std::io::Error::other("the runtime has not written all of it"));
+        }
+        Ok(())
     }
 
     /// Names what is known by now, and waits no longer.
@@ -121,7 +126,11 @@ impl Program {
             format!(
                 "Code that process {pid} compiled lacks names, as {source} was not read to its end: {cause}."
             ),
-            "Let only the runtime write that, and record again.",
+            if self.jitdump.is_some() {
+                "Record until the program exits by itself, or have it write a perf map."
+            } else {
+                ""
+            },
         );
     }
 }

@@ -51,6 +51,13 @@ impl Tail {
         self.position < self.known.0
     }
 
+    /// Whether the runtime is known to hold some of a jitdump back. V8 and CPython write it in large blocks.
+    pub fn is_cut(&self) -> bool {
+        matches!(self.format, Format::Jitdump(_))
+            && !self.is_behind()
+            && (self.position == 0 || !self.unread.is_empty())
+    }
+
     pub fn read(&mut self, clock: Clock, loads: &mut Vec<Load>) -> io::Result<()> {
         if !self.is_behind() {
             self.look(clock)?;
