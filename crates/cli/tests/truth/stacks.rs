@@ -77,7 +77,7 @@ fn code_without_tables_is_followed_by_frame_pointer_or_marked() {
         bench.build_as("with", "split", &format!("{no_tables} -O0 -fno-omit-frame-pointer"));
         bench.record("", "./with 30").assert_called_by(&["main", "left"], "sixty");
         bench.build_as("without", "split", no_tables);
-        bench.record("", "./without 100").assert_called_by(&["[truncated]"], "sixty");
+        bench.record("", "./without 100").assert_called_by(&["[truncated]", "left"], "sixty");
     });
 }
 
