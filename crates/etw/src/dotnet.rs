@@ -13,7 +13,8 @@ const VERBOSE: u8 = 5;
 
 fn provider(guid: Guid, keywords: u64) -> Resolved {
     let settings = Provider { keywords, level: VERBOSE, ..Provider::new(Source::Guid(guid)) };
-    Resolved { label: "the names of .NET methods".into(), guid, settings, pids: Vec::new() }
+    // Any suspended .NET app on the machine would delay each recording, and a rundown covers the gap.
+    Resolved { label: "the names of .NET methods".into(), guid, settings, pids: Vec::new(), patience_ms: 0 }
 }
 
 /// Widens a session's providers to tell of each method that is compiled from now on.

@@ -25,7 +25,7 @@ pub use catalog::{
 pub use error::{Call, Error};
 pub use recorder::{Recorder, Settings};
 pub use sink::EtlOutput;
-pub use system::is_elevated;
+pub use system::{enable_debug_privilege, is_elevated};
 
 /// What this machine allows.
 #[derive(Clone, Debug)]

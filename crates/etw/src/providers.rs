@@ -24,6 +24,8 @@ pub struct Resolved {
     pub settings: Provider,
     /// The only processes in which to enable it. Empty for all.
     pub pids: Vec<u32>,
+    /// How long to wait for the processes that hold it to start logging.
+    pub patience_ms: u32,
 }
 
 /// Looks up what the plan gives only by name. What a profile can do without is skipped, with a notice.
@@ -70,7 +72,7 @@ fn resolve_one(
         provider.keywords = mask;
     }
     provider.source = Source::Guid(guid);
-    Ok(Resolved { label, guid, settings: provider, pids: Vec::new() })
+    Ok(Resolved { label, guid, settings: provider, pids: Vec::new(), patience_ms: ENABLE_TIMEOUT_MS })
 }
 
 impl Resolved {
@@ -80,7 +82,7 @@ impl Resolved {
                 session,
                 EVENT_CONTROL_CODE_ENABLE_PROVIDER,
                 self.settings.keywords,
-                ENABLE_TIMEOUT_MS,
+                self.patience_ms,
             )?;
         }
         self.capture(session, self.settings.capture_on_start)

@@ -9,7 +9,7 @@ use windows_sys::Win32::Foundation::{
     ERROR_INVALID_PARAMETER, ERROR_SUCCESS, FILETIME, GetLastError, HANDLE, WAIT_OBJECT_0,
 };
 use windows_sys::Win32::Security::{
-    AdjustTokenPrivileges, GetTokenInformation, LookupPrivilegeValueW, SE_PRIVILEGE_ENABLED,
+    AdjustTokenPrivileges, GetTokenInformation, LookupPrivilegeValueW, SE_DEBUG_NAME, SE_PRIVILEGE_ENABLED,
     SE_SYSTEM_PROFILE_NAME, TOKEN_ADJUST_PRIVILEGES, TOKEN_ELEVATION, TOKEN_PRIVILEGES, TOKEN_QUERY,
     TokenElevation,
 };
@@ -25,6 +25,7 @@ use windows_sys::Win32::System::Threading::{
     WaitForSingleObject,
 };
 use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION};
+use windows_sys::core::PCWSTR;
 
 use crate::Error;
 
@@ -95,17 +96,27 @@ pub fn is_elevated() -> bool {
     elevation.TokenIsElevated != 0
 }
 
-pub fn enable_profile_privilege() -> Result<(), Error> {
+/// Says whether this process has it. `name` is one of Windows' constants.
+fn enable_privilege(name: PCWSTR) -> bool {
     let mut privileges = TOKEN_PRIVILEGES { PrivilegeCount: 1, ..Default::default() };
     privileges.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
-    // SAFETY: the structure holds the one entry it counts, and no previous state is asked for.
-    let is_enabled = token(TOKEN_ADJUST_PRIVILEGES).is_some_and(|token| unsafe {
-        LookupPrivilegeValueW(null(), SE_SYSTEM_PROFILE_NAME, &mut privileges.Privileges[0].Luid) != 0
+    // SAFETY: the name ends with a zero, the structure holds the one entry it counts, and no previous state
+    // is asked for.
+    token(TOKEN_ADJUST_PRIVILEGES).is_some_and(|token| unsafe {
+        LookupPrivilegeValueW(null(), name, &mut privileges.Privileges[0].Luid) != 0
             && AdjustTokenPrivileges(token.as_raw_handle(), 0, &privileges, 0, null_mut(), null_mut()) != 0
             // The call also succeeds when the token lacks the privilege.
             && GetLastError() == ERROR_SUCCESS
-    });
-    match is_enabled {
+    })
+}
+
+/// Lets an administrator read the processes of other accounts, such as services.
+pub fn enable_debug_privilege() {
+    enable_privilege(SE_DEBUG_NAME);
+}
+
+pub(crate) fn enable_profile_privilege() -> Result<(), Error> {
+    match enable_privilege(SE_SYSTEM_PROFILE_NAME) {
         true => Ok(()),
         false if is_elevated() => Err(Error::NoProfilePrivilege),
         false => Err(Error::NotElevated),

@@ -4,6 +4,7 @@ use crate::machine::*;
 
 const RPC: &str =
     "EnableTraceEx2 enable 6ad52b32-d609-4be9-ae07-ce8dae937e39 keywords=ffffffffffffffff level=255";
+const DEBUG_PRIVILEGE: &str = "AdjustTokenPrivileges 20";
 const WIN32K: &str = "EnableTraceEx2 enable 8c416c79-d49b-4f01-a467-e56d3aa8234c";
 
 /// Returns the names of the files in `D:\temp`, with `PID` for the target's and without the time.
@@ -112,6 +113,7 @@ fn a_windows_parent_sees_the_statuses_of_etwprof() {
 fn a_minidump_follows_its_flags_and_other_readers_open_it_and_the_archive() {
     let machine = Machine::new();
     machine.record(&["-o=out.7z", "--compress=7z", "-m", "--mflags=0x4"]);
+    machine.assert_calls(&[DEBUG_PRIVILEGE]);
     let dump = machine.files("").into_iter().find(|name| name.ends_with(".dmp")).unwrap();
     let described = machine.tool("obj2yaml", &[&dump]);
     let flags = described.lines().find_map(|line| line.strip_prefix("Flags:"));

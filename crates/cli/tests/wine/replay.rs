@@ -114,7 +114,7 @@ fn dotnet_methods_get_their_names_with_no_option() {
     let pid = record_replay(&machine, &trace, 3676, &["-o=out.sift"]);
     let only_the_target = format!("80000004:{:08x}", pid.swap_bytes());
     machine.assert_calls(&[
-        "EnableTraceEx2 enable e13c0d23-ccbc-4e12-931b-d9cc2eee27e4 keywords=18 level=5",
+        "EnableTraceEx2 enable e13c0d23-ccbc-4e12-931b-d9cc2eee27e4 keywords=18 level=5 without waiting",
         &format!(
             "EnableTraceEx2 enable a669021c-c450-4609-a035-5af59af4df18 keywords=58 level=5 {only_the_target}"
         ),

@@ -9,6 +9,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::MiniDumpWriteDump;
 use windows_sys::Win32::System::Threading::{PROCESS_DUP_HANDLE, PROCESS_QUERY_INFORMATION, PROCESS_VM_READ};
 
 pub fn write(pid: u32, flags: u32, file: &File) -> Result<()> {
+    tracesift_etw::enable_debug_privilege();
     let access = PROCESS_QUERY_INFORMATION | PROCESS_VM_READ | PROCESS_DUP_HANDLE;
     let process = super::process::open(pid, access).context("it may not be read")?;
     let (process, file) = (process.as_raw_handle(), file.as_raw_handle());

@@ -147,7 +147,6 @@ ULONG WINAPI fake_TraceQueryInformation(TRACEHANDLE handle, TRACE_INFO_CLASS kin
 ULONG WINAPI fake_EnableTraceEx2(TRACEHANDLE handle, const GUID *provider, ULONG action, UCHAR level,
                                  ULONGLONG any, ULONGLONG all, ULONG timeout, ENABLE_TRACE_PARAMETERS *parameters) {
     static const char *const ACTIONS[] = {"disable", "enable", "capture"};
-    (void)timeout;
     Sleep(machine_number("enable-ms", 0));
     if (handle != SESSION_HANDLE || action > 2 || all || parameters->Version != ENABLE_TRACE_PARAMETERS_VERSION_2)
         return ERROR_INVALID_PARAMETER;
@@ -157,7 +156,8 @@ ULONG WINAPI fake_EnableTraceEx2(TRACEHANDLE handle, const GUID *provider, ULONG
         end += sprintf(end, " %lx:", filter->Type);
         for (ULONG at = 0; at < filter->Size; at++) end += sprintf(end, "%02x", ((BYTE *)filter->Ptr)[at]);
     }
-    note("EnableTraceEx2 %s %s keywords=%llx level=%u%s%s", ACTIONS[action], guid_text(provider), any, level,
-         parameters->EnableProperty & EVENT_ENABLE_PROPERTY_STACK_TRACE ? " stack" : "", filters);
+    note("EnableTraceEx2 %s %s keywords=%llx level=%u%s%s%s", ACTIONS[action], guid_text(provider), any, level,
+         parameters->EnableProperty & EVENT_ENABLE_PROPERTY_STACK_TRACE ? " stack" : "", filters,
+         timeout ? "" : " without waiting");
     return injected("EnableTraceEx2");
 }
