@@ -28,6 +28,7 @@ mod pe;
 mod request;
 mod search;
 mod servers;
+mod store;
 #[cfg(target_os = "linux")]
 mod vdso;
 
@@ -37,9 +38,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tracesift_trace::{
-    FrameId, Location, Module, ModuleId, ModuleIdentity, ModuleKind, StringId, SymbolStatus, Trace,
-};
+use tracesift_trace::{FrameId, Module, ModuleId, ModuleIdentity, ModuleKind, Trace};
 
 #[cfg(target_os = "linux")]
 pub use self::cache::stranger_on_the_way;
@@ -50,6 +49,7 @@ pub use self::pe::{ImageId, PdbId, image_path};
 use self::request::{Names, Request};
 use self::search::Folder;
 pub use self::servers::{Downloaded, Protocol, Server, is_symbol_path};
+use self::store::{has_line, store};
 
 /// Where to look for symbols, beyond each module's own path and the system's debug files.
 #[derive(Debug, Default)]
@@ -78,7 +78,9 @@ pub struct ModuleOutcome {
 
 impl Symbolizer {
     /// Names the frames that have no name, and adds lines to those that have only a name. Sets each
-    /// module's [`SymbolStatus`]. A missing, foreign or damaged file leaves its frames as they are.
+    /// module's [`tracesift_trace::SymbolStatus`]. A missing, foreign or damaged file leaves its frames as they are.
+    ///
+    /// A frame without a name gets the label `MODULE+0xSTART`, if its function's start is known.
     pub fn name_frames(&self, trace: &mut Trace) -> Vec<ModuleOutcome> {
         let modules = frames_by_module(trace);
         let folders = self.folders();
@@ -151,47 +153,10 @@ fn look_up(request: &Request) -> Option<Names> {
         (ModuleKind::Pe, _) => pe::names(request),
         #[cfg(target_os = "linux")]
         (ModuleKind::LinuxKernel, ModuleIdentity::Boot(boot_id)) => {
-            Some(Names { chains: kernel::chains(boot_id, request.addresses)?, text_bias: None })
+            kernel::chains(boot_id, request.addresses).map(Names::from)
         }
         _ => None,
     }
-}
-
-fn has_line(trace: &Trace, frame: FrameId) -> bool {
-    trace.symbols.of(frame).iter().any(|location| location.file != StringId::EMPTY)
-}
-
-fn store(
-    trace: &mut Trace,
-    id: ModuleId,
-    frames: &[FrameId],
-    found: Option<(Names, Vec<FrameId>)>,
-) -> ModuleOutcome {
-    let mut improved = 0;
-    let mut locations = Vec::new();
-    for (chain, &frame) in found.iter().flat_map(|(names, frames)| names.chains.iter().zip(frames)) {
-        let adds_name = !chain.is_empty() && trace.symbols.of(frame).is_empty();
-        if adds_name || chain.iter().any(|location| location.file.is_some()) {
-            locations.extend(chain.iter().map(|location| Location {
-                function: trace.function(id, &location.function),
-                file: location.file.as_ref().map_or(StringId::EMPTY, |file| trace.string(file)),
-                line: location.line,
-            }));
-            trace.symbols.set(frame, locations.drain(..));
-            improved += 1;
-        }
-    }
-    let named = frames.iter().filter(|&&frame| !trace.symbols.of(frame).is_empty()).count();
-    let with_lines = frames.iter().filter(|&&frame| has_line(trace, frame)).count();
-    let status = match (with_lines, named, &found) {
-        (1.., ..) => SymbolStatus::Lines,
-        (_, 0, None) => SymbolStatus::NotFound,
-        _ => SymbolStatus::Names,
-    };
-    let module = trace.modules.edit(id);
-    module.symbols = module.symbols.max(status);
-    module.text_bias = module.text_bias.or(found.and_then(|(names, _)| names.text_bias));
-    ModuleOutcome { id, frames: frames.len(), named, with_lines, improved, refused: BTreeSet::new() }
 }
 
 /// The id under which symbol stores keep a build: its build id, or its PDB's GUID and age.

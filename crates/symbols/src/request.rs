@@ -26,7 +26,15 @@ pub struct Request<'a> {
 pub struct Names {
     /// One for each address of the request.
     pub chains: Vec<Chain>,
+    /// Likewise, or none: where the address's function starts, which a stripped binary still tells.
+    pub starts: Vec<Option<u64>>,
     pub text_bias: Option<u64>,
+}
+
+impl From<Vec<Chain>> for Names {
+    fn from(chains: Vec<Chain>) -> Self {
+        Self { chains, starts: Vec::new(), text_bias: None }
+    }
 }
 
 impl Request<'_> {

@@ -31,10 +31,10 @@ impl Case {
         let case = Self::new(&format!(
             "gcc -g -nostdlib -shared -Wl,--build-id=0x{BUILD_ID},-z,separate-code app.c -o app"
         ));
-        case.record(Module {
+        case.record([Module {
             identity: ModuleIdentity::BuildId((1..=20).collect()),
             ..Module::elf(b"/customer/app")
-        });
+        }]);
         case
     }
 
@@ -47,19 +47,21 @@ impl Case {
         let pdb =
             identity.pdb.map(|pdb| tracesift_symbols::PdbId { path: r"C:\build\app.pdb".into(), ..pdb });
         let identity = ImageId { pdb, ..identity }.into();
-        case.record(Module { identity, ..Module::new(ModuleKind::Pe, br"C:\customer\app.dll") });
+        case.record([Module { identity, ..Module::new(ModuleKind::Pe, br"C:\customer\app.dll") }]);
         case
     }
 
-    fn record(&self, module: Module) {
+    fn record(&self, modules: impl IntoIterator<Item = Module>) {
         let mut builder = Builder::default();
         let process = builder.process_started(0, 1, None, "app");
         let thread = builder.thread_started(0, process, 1);
-        let module = builder.module(module);
-        // Both linkers put the only function on the second page.
-        let frame = builder.trace.frames.intern(Frame { module, address: 0x1000 });
-        let stack = builder.trace.stacks.child(StackId::EMPTY, frame);
-        builder.trace.samples.push(Sample::cpu(1, thread, 0, stack));
+        for module in modules {
+            let module = builder.module(module);
+            // Both linkers put the only function on the second page.
+            let frame = builder.trace.frames.intern(Frame { module, address: 0x1000 });
+            let stack = builder.trace.stacks.child(StackId::EMPTY, frame);
+            builder.trace.samples.push(Sample::cpu(1, thread, 0, stack));
+        }
         sift::write(File::create(self.path("customer.sift")).unwrap(), &builder.finish(2)).unwrap();
     }
 

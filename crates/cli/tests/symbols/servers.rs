@@ -86,6 +86,19 @@ fn a_symbol_store_gives_plain_and_compressed_pdbs_into_the_named_cache() {
 }
 
 #[test]
+fn a_symbol_store_gives_elf_debug_files_as_it_does_for_dotnet() {
+    let case = Case::elf();
+    let identity = ModuleIdentity::BuildId((1..=20).collect());
+    case.record([Module { identity, text_bias: Some(0), ..Module::elf(b"/customer/app") }]);
+    let folder = format!("store/_.debug/elf-buildid-sym-{BUILD_ID:0<40}");
+    case.sh(&format!("mkdir -p {folder}; objcopy --only-keep-debug build/app {folder}/_.debug"));
+    let server = static_server(&case);
+    succeed(case.symbolize(&[]).env("_NT_SYMBOL_PATH", format!("srv*{}", server.url)));
+    assert_eq!(case.stored_name(), answer());
+    case.sh("! grep /buildid/ requests");
+}
+
+#[test]
 fn a_wrong_download_is_neither_used_nor_kept() {
     for script in ["echo '<html>' >$folder/app.pdb", "echo MSCF >$folder/app.pd_"] {
         let case = Case::windows();
@@ -103,11 +116,24 @@ fn a_server_is_asked_only_for_its_kind_of_file_and_only_for_what_is_missing() {
     let (windows, elf) = (Case::windows(), Case::elf());
     let server = static_server(&windows);
     succeed(windows.symbolize(&[]).env("DEBUGINFOD_URLS", &server.url));
-    succeed(elf.symbolize(&[]).env("_NT_SYMBOL_PATH", format!("srv*{}", server.url)));
     succeed(&mut windows.symbolize(&["--symbols", &server.url, "--symbols", "build"]));
     windows.sh("test ! -s requests");
     succeed(&mut elf.symbolize(&["--symbols", &server.url]));
     windows.sh(&format!("grep /buildid/{BUILD_ID}/debuginfo requests"));
+}
+
+#[test]
+fn the_files_of_several_modules_are_asked_for_at_once() {
+    let case = Case::elf();
+    let module =
+        |id| Module { identity: ModuleIdentity::BuildId(vec![id; 20]), ..Module::elf(b"/customer/app") };
+    case.record((1..=4).map(module));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    // None is answered, and no download starts once another has timed out.
+    succeed(case.symbolize(&["--symbols", &url]).env("DEBUGINFOD_TIMEOUT", "3"));
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.incoming().map_while(Result::ok).count(), 4);
 }
 
 #[test]

@@ -18,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::names::{Name, Unit, Units};
 use self::sections::{Extent, Reader, Sections};
+pub use self::sections::{endian, is_needed, whole};
 use self::split::SplitFiles;
 use crate::chain::{Chain, Location, covered};
 use crate::parallel;

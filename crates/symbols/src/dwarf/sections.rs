@@ -89,6 +89,10 @@ impl<'a> Sections<'a> {
     }
 }
 
+pub fn is_needed(section: &str) -> bool {
+    NEEDED[..ALWAYS_NEEDED].iter().any(|id| id.name() == section)
+}
+
 pub fn endian(file: &object::File) -> RunTimeEndian {
     if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big }
 }

@@ -29,6 +29,13 @@ impl Found {
         Some(Self { contents: mapped::open(&path)?, path })
     }
 
+    /// Only the system's own files may feed a cache that is keyed by an id which anyone can claim.
+    fn quicker(self) -> Self {
+        let is_systems = self.path.canonicalize().is_ok_and(|path| path.starts_with(SYSTEM_DEBUG_FOLDER));
+        let copy = is_systems.then(|| super::inflated::copy_of(&self.contents)).flatten();
+        Self { contents: copy.unwrap_or(self.contents), path: self.path }
+    }
+
     fn is(&self, test: impl FnOnce(&object::File) -> bool) -> bool {
         self.parse().is_some_and(|file| test(&file))
     }
@@ -72,7 +79,8 @@ pub fn binary(request: &Request) -> Option<Found> {
         .find(|found| found.is(has_code))
         .or_else(|| {
             // Only the binary tells where its code lay, unless that was recorded.
-            download(request, build_id(request).filter(|_| module.text_bias.is_none())?, "executable")
+            let id = build_id(request).filter(|_| module.text_bias.is_none())?;
+            request.download(Wanted::by_build_id(id, "executable"), with_build_id(id))
         })
 }
 
@@ -119,19 +127,25 @@ pub fn debug_file(request: &Request, binary: Option<(&object::File, &Path)>) -> 
     let mut with_symbols = None;
     for found in request.accepted(candidates, belonging) {
         if found.is(dwarf::is_in) {
-            return Some(found);
+            return Some(found.quicker());
         }
         with_symbols =
             with_symbols.or(Some(found).filter(|found| found.is(|file| file.symbol_table().is_some())));
     }
-    id.and_then(|id| download(request, id, "debuginfo")).or(with_symbols)
+    id.and_then(|id| download_debug_file(request, id)).or(with_symbols)
 }
 
-fn download(request: &Request, id: &[u8], kind: &str) -> Option<Found> {
-    request.download(Wanted::by_build_id(id, kind), |file, path| {
+fn download_debug_file(request: &Request, id: &[u8]) -> Option<Found> {
+    let keys = [Wanted::by_build_id(id, "debuginfo"), Wanted::debug_file_in_store(id)];
+    let cached = keys.iter().flatten().find_map(|wanted| request.cached(wanted, with_build_id(id)));
+    cached.or_else(|| keys.into_iter().find_map(|wanted| request.download(wanted, with_build_id(id))))
+}
+
+fn with_build_id(id: &[u8]) -> impl Fn(File, &Path) -> Option<Found> {
+    move |file, path| {
         let found = Found { contents: mapped::map(&file)?, path: path.to_owned() };
         found.is(|file| has_build_id(file, id)).then_some(found)
-    })
+    }
 }
 
 /// The places that GDB tries for a debug link, and the user's folders.
@@ -157,7 +171,7 @@ pub fn supplement(request: &Request, main: &object::File, main_path: &Path) -> O
     candidates
         .filter_map(Found::open)
         .find(|found| found.is(|file| has_build_id(file, id)))
-        .or_else(|| download(request, id, "debuginfo"))
+        .or_else(|| download_debug_file(request, id))
 }
 
 /// The `.dwp` file. Each of its units is matched by its own id.

@@ -2,6 +2,8 @@
 
 mod entry_points;
 pub mod files;
+mod function_starts;
+mod inflated;
 mod plt;
 mod symbol_table;
 
@@ -69,9 +71,16 @@ pub fn names(request: &Request) -> Option<Names> {
     };
     let chains =
         (0..biases.len()).map(|position| virtual_address(position).and_then(&mut chain).unwrap_or_default());
+    let chains: Vec<Chain> = chains.collect();
+    let find_start = binary.and_then(function_starts::finder);
+    let start = |(position, chain): (usize, &Chain)| {
+        let address = virtual_address(position).filter(|_| chain.is_empty())?;
+        Some(find_start.as_ref()?(address)?.wrapping_sub(biases[position]?))
+    };
+    let starts = chains.iter().enumerate().map(start).collect();
     let text_bias =
         biases.first().copied().flatten().filter(|&first| biases.iter().all(|&bias| bias == Some(first)));
-    Some(Names { chains: chains.collect(), text_bias })
+    Some(Names { chains, starts, text_bias })
 }
 
 /// What turns this offset in the file into a virtual address.

@@ -40,7 +40,11 @@ pub fn stubs(binary: &object::File, tables: &[&object::File], addresses: &[u64])
 }
 
 fn slot_targets(binary: &object::File) -> FxHashMap<u64, (RelocationTarget, i64)> {
+    let tables = [".got", ".got.plt"].into_iter().filter_map(|name| binary.section_by_name(name));
+    let tables =
+        Vec::from_iter(tables.map(|table| table.address()..table.address().saturating_add(table.size())));
     let relocations = binary.dynamic_relocations().into_iter().flatten();
+    let relocations = relocations.filter(|(slot, _)| tables.iter().any(|table| table.contains(slot)));
     relocations.map(|(slot, relocation)| (slot, (relocation.target(), relocation.addend()))).collect()
 }
 

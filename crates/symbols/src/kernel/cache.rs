@@ -1,9 +1,7 @@
 //! Keeps the running kernel's table between runs: `/proc/kallsyms` costs more than a short recording does.
 //! The file holds no address, only offsets, and is private to its user.
 
-use std::fs::DirBuilder;
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use crate::{cache, mapped};
@@ -20,9 +18,7 @@ pub fn with_table<T>(boot_id: &str, read: impl FnOnce(&[u8]) -> Option<T>) -> Op
 
 pub fn store(boot_id: &str, table: &[u8]) -> Option<()> {
     let path = path()?;
-    let folder = path.parent()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
-    let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+    let mut file = cache::new_file_for(&path).ok()?;
     [MAGIC, boot_id.as_bytes(), table].iter().try_for_each(|part| file.write_all(part)).ok()?;
     file.persist(path).ok().map(drop)
 }

@@ -5,13 +5,14 @@ use object::pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION;
 use object::read::pe::{ImageNtHeaders, PeFile};
 use object::{Architecture, Object};
 
-use crate::chain::{Chain, Location};
+use crate::chain::Location;
 use crate::demangle::readable;
+use crate::request::Names;
 
 /// Functions that call nothing have no unwind entry, and are short.
 const LONGEST_LEAF: u32 = 4096;
 
-pub fn chains<Headers: ImageNtHeaders>(image: &PeFile<Headers>, addresses: &[u64]) -> Vec<Chain> {
+pub fn names<Headers: ImageNtHeaders>(image: &PeFile<Headers>, addresses: &[u64]) -> Names {
     let table = image.export_table().ok().flatten();
     let exports = table.iter().flat_map(|table| {
         table.name_iter().filter_map(|(name, index)| {
@@ -30,7 +31,12 @@ pub fn chains<Headers: ImageNtHeaders>(image: &PeFile<Headers>, addresses: &[u64
         let is_inside = start.map_or_else(|| functions.is_one_leaf(export, address), |start| start == export);
         is_inside.then(|| Location::without_source(readable(&String::from_utf8_lossy(name))))
     };
-    addresses.iter().map(|&address| Vec::from_iter(name(address))).collect()
+    let start = |&address: &u64| Some(functions.start_of(address.try_into().ok()?)?.into());
+    Names {
+        chains: addresses.iter().map(|&address| Vec::from_iter(name(address))).collect(),
+        starts: addresses.iter().map(start).collect(),
+        text_bias: None,
+    }
 }
 
 struct Functions<'a, 'data, Headers: ImageNtHeaders> {

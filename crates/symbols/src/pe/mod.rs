@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use object::Object;
 
 pub use self::identity::{ImageId, PdbId};
-use crate::chain::Chain;
 use crate::mapped::Mapped;
 use crate::request::{Names, Request};
 use crate::search::local;
@@ -24,7 +23,7 @@ pub fn names(request: &Request) -> Option<Names> {
         let found = request.accepted(pdb_places(request, id), read).next();
         found.or_else(|| request.download(Wanted::in_store(id.name(), &id.key()), read))
     };
-    let chains = recorded.pdb.as_ref().and_then(from_pdb).or_else(|| {
+    recorded.pdb.as_ref().and_then(from_pdb).map(Names::from).or_else(|| {
         let (contents, id) = image(request, &recorded)?;
         let unrecorded = id.pdb.filter(|pdb| Some(pdb) != recorded.pdb.as_ref());
         let precompiled = || dotnet::chains(request, &contents);
@@ -32,9 +31,9 @@ pub fn names(request: &Request) -> Option<Names> {
             .as_ref()
             .and_then(from_pdb)
             .or_else(precompiled)
+            .map(Names::from)
             .or_else(|| from_image(&contents, request.addresses))
-    })?;
-    Some(Names { chains, text_bias: None })
+    })
 }
 
 fn image(request: &Request, recorded: &ImageId) -> Option<(Mapped, ImageId)> {
@@ -70,11 +69,11 @@ fn pdb_places<'a>(request: &'a Request, id: &'a PdbId) -> impl Iterator<Item = P
     in_folders.chain(beside).chain(local(PathBuf::from(&id.path)))
 }
 
-fn from_image(contents: &[u8], addresses: &[u64]) -> Option<Vec<Chain>> {
+fn from_image(contents: &[u8], addresses: &[u64]) -> Option<Names> {
     let file = object::File::parse(contents).ok()?;
-    let mut chains = match &file {
-        object::File::Pe32(image) => exports::chains(image, addresses),
-        object::File::Pe64(image) => exports::chains(image, addresses),
+    let mut names = match &file {
+        object::File::Pe32(image) => exports::names(image, addresses),
+        object::File::Pe64(image) => exports::names(image, addresses),
         _ => return None,
     };
     // MinGW and Go leave DWARF in the image.
@@ -82,7 +81,7 @@ fn from_image(contents: &[u8], addresses: &[u64]) -> Option<Vec<Chain>> {
         let base = file.relative_address_base();
         let addresses: Vec<u64> = addresses.iter().map(|address| address.saturating_add(base)).collect();
         let sources = dwarf::Sources { main: &file, supplement: None, package: None, folders: &[] };
-        dwarf::complete(&sources, &addresses, &mut chains);
+        dwarf::complete(&sources, &addresses, &mut names.chains);
     }
-    Some(chains)
+    Some(names)
 }

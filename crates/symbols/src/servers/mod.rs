@@ -16,7 +16,7 @@ use crate::{cache, mapped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
-    /// Microsoft's layout, for PE and PDB files.
+    /// Microsoft's layout.
     SymbolStore,
     /// For ELF files.
     Debuginfod,
@@ -47,6 +47,11 @@ impl Wanted {
             protocol: Protocol::SymbolStore,
             parts: [name, key, name].map(String::from).into(),
         })
+    }
+
+    /// An ELF debug file as Microsoft's server keeps those of .NET, by an id that is filled up to 20 bytes.
+    pub fn debug_file_in_store(id: &[u8]) -> Option<Self> {
+        Self::in_store("_.debug", &format!("elf-buildid-sym-{:0<40}", crate::search::hex(id)))
     }
 
     /// `kind` is `debuginfo` or `executable`.
@@ -124,6 +129,19 @@ impl Server {
 }
 
 impl Request<'_> {
+    fn servers_for(&self, wanted: &Wanted) -> impl Iterator<Item = &Server> {
+        let protocol = wanted.protocol;
+        self.servers.iter().filter(move |server| server.protocol.is_none_or(|only| only == protocol))
+    }
+
+    /// What `read` makes of the wanted file, if it has been downloaded before.
+    pub fn cached<T>(&self, wanted: &Wanted, mut read: impl FnMut(File, &Path) -> Option<T>) -> Option<T> {
+        self.servers_for(wanted).find_map(|server| {
+            let path = server.cache()?.join(PathBuf::from_iter(&wanted.parts));
+            read(mapped::regular_file(&path)?, &path)
+        })
+    }
+
     /// What `read` makes of the wanted file, from a cache or else from the first server that has it.
     pub fn download<T>(
         &self,
@@ -131,13 +149,8 @@ impl Request<'_> {
         mut read: impl FnMut(File, &Path) -> Option<T>,
     ) -> Option<T> {
         let wanted = wanted?;
-        let servers = || {
-            self.servers.iter().filter(|server| server.protocol.is_none_or(|only| only == wanted.protocol))
-        };
-        let mut cached =
-            servers().filter_map(|server| Some(server.cache()?.join(PathBuf::from_iter(&wanted.parts))));
-        cached.find_map(|path| read(mapped::regular_file(&path)?, &path)).or_else(|| {
-            servers().filter(|server| server.failure().is_none()).find_map(|server| {
+        self.cached(&wanted, &mut read).or_else(|| {
+            self.servers_for(&wanted).filter(|server| server.failure().is_none()).find_map(|server| {
                 let result = server.download(&wanted, self, &mut read);
                 result.inspect_err(|error| _ = server.failure.set(error.to_string())).ok()?
             })

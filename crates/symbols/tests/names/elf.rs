@@ -62,22 +62,31 @@ fn the_system_c_library_agrees_and_keeps_its_public_names() {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     let library = Path::new(maps.split_whitespace().find(|word| word.ends_with("/libc.so.6")).unwrap());
     let recorded = Recorded::functions(library, 61);
+    // The second time, its inflated copy is in the cache.
     let ours = recorded.named(&[]);
+    assert_eq!(ours, recorded.named(&[]));
     assert_same_lines(&ours, &recorded.reference(library));
     assert!(functions(&ours).is_superset(&["malloc", "free"].into()));
 }
 
 #[test]
-fn code_past_an_exported_function_gets_no_name() {
+fn a_private_function_of_a_stripped_build_goes_by_its_start_until_its_name_is_found() {
     let shop = Workshop::new();
     shop.run("g++ -O1 -shared -fPIC -fno-toplevel-reorder library.cpp -o full.so; strip full.so -o app.so");
     let full = Recorded::functions(&shop.path("full.so"), 1);
-    let stripped = Recorded::at(&shop.path("app.so"), full.addresses.clone()).named(&[]);
-    let full = full.named(&[]);
+    let mut recorded = Recorded::at(&shop.path("app.so"), full.addresses.clone());
+    let (stripped, full) = (recorded.named(&[]), full.named(&[]));
     assert!(functions(&full).contains("private_leaf") && functions(&stripped).contains("public_leaf"));
-    for (stripped, full) in stripped.iter().zip(&full) {
-        assert_eq!(stripped, if full[0].0.starts_with("private") { &[][..] } else { full });
+    for (ours, truth) in stripped.iter().zip(&full) {
+        let start = recorded.addresses[full.iter().position(|chain| chain == truth).unwrap()];
+        let label = format!("app.so+{start:#x}");
+        let expected = if truth[0].0.starts_with("private") { &label } else { &truth[0].0 };
+        assert!(ours.iter().map(|place| &place.0).eq([expected]), "{ours:?} is not {expected}");
     }
+
+    let outcome = Symbolizer::default().name_frames(&mut recorded.trace).remove(0);
+    assert_eq!(outcome.named, full.iter().filter(|chain| !chain[0].0.starts_with("private")).count());
+    assert_eq!(recorded.named(&[shop.path("full.so")]), full);
 }
 
 #[test]

@@ -84,10 +84,20 @@ fn exports_name_their_own_code_and_no_other() {
         let recorded = build(&shop, architecture, 1);
         let truth = recorded.named(&[]);
         shop.run("rm App.pdb");
+        let mut labels = std::collections::BTreeMap::new();
         for (ours, truth) in recorded.named(&[]).iter().zip(&truth) {
-            let expected = Some(&truth[0].0).filter(|name| name.starts_with("public"));
-            assert_eq!(ours.first().map(|place| &place.0), expected, "{architecture}");
+            let mut name = ours.first().map(|place| place.0.clone());
+            if let Some(label) = name.take_if(|name| name.starts_with("App.dll+0x")) {
+                assert_eq!(*labels.entry(label).or_insert(&truth[0].0), &truth[0].0);
+            }
+            assert_eq!(
+                name.as_ref(),
+                Some(&truth[0].0).filter(|name| name.starts_with("public")),
+                "{architecture}"
+            );
         }
+        // 32-bit code has no unwind table.
+        assert_eq!(labels.is_empty(), architecture == "i686", "{architecture}");
     }
 }
 
