@@ -1,6 +1,6 @@
 """Replays a real trace through the Windows recorder under Wine, and prints the events it takes a second.
 
-    scripts/bench etw [TRACE.etl PID]
+scripts/bench etw [TRACE.etl PID]
 """
 
 import os

@@ -10,6 +10,12 @@ static EVENT_RECORD *events;
 static size_t count, room;
 static ULONG recorded_pid, live_pid, rounds;
 
+static void *grown(void *block, size_t size) {
+    void *larger = realloc(block, size);
+    if (!larger) abort();
+    return larger;
+}
+
 /* Plain LZ77, as MS-XCA describes it. */
 static void expand(const BYTE *in, const BYTE *end, BYTE *out) {
     const BYTE *nibble = NULL;
@@ -52,7 +58,7 @@ static void swap_pids(EVENT_RECORD *event) {
 /* Returns where the payload starts. */
 static BYTE *read_items(EVENT_RECORD *event, BYTE *item) {
     for (bool more = event->EventHeader.Flags & EVENT_HEADER_FLAG_EXTENDED_INFO; more; item += AT(USHORT, item, 0)) {
-        event->ExtendedData = realloc(event->ExtendedData, ++event->ExtendedDataCount * sizeof *event->ExtendedData);
+        event->ExtendedData = grown(event->ExtendedData, ++event->ExtendedDataCount * sizeof *event->ExtendedData);
         event->ExtendedData[event->ExtendedDataCount - 1] = (EVENT_HEADER_EXTENDED_DATA_ITEM){
             .ExtType = AT(USHORT, item, 2), .DataSize = AT(USHORT, item, 6), .DataPtr = (ULONGLONG)(item + 8)};
         more = item[4] & 1;
@@ -92,7 +98,7 @@ static size_t read_record(BYTE *record, USHORT cpu) {
     /* Holds the place in the file until the events are sorted. */
     event.UserContext = (void *)count;
     swap_pids(&event);
-    if (count == room) events = realloc(events, (room = 2 * room + 1024) * sizeof *events);
+    if (count == room) events = grown(events, (room = 2 * room + 1024) * sizeof *events);
     events[count++] = event;
     return size;
 }
