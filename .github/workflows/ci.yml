@@ -26,6 +26,18 @@ jobs:
         run: sudo sysctl kernel.perf_event_paranoid=1 kernel.kptr_restrict=0
       - run: scripts/test
 
+  test-install:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: rustup update stable
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo sysctl kernel.perf_event_paranoid=2
+      - run: scripts/test-install
+
   test-windows:
     runs-on: windows-2022
     timeout-minutes: 60
@@ -41,24 +53,24 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The oldest image, because the executable needs a C library at least as new as its builder's.
+          # The oldest image, because the .NET agent needs a C library at least as new as its builder's.
           - os: ubuntu-22.04
+            target: x86_64-unknown-linux-gnu
             executable: tracesift
             asset: tracesift-linux-x86_64
-            rustflags: ""
           - os: windows-2022
+            target: x86_64-pc-windows-msvc
             executable: tracesift.exe
             asset: tracesift-windows-x86_64.exe
-            rustflags: -C target-feature=+crt-static
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
-      RUSTFLAGS: ${{ matrix.rustflags }}
+      RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable
-      - run: cargo build --release --locked --package tracesift
-      - run: cp "target/release/${{ matrix.executable }}" "${{ matrix.asset }}"
+      - run: cargo build --release --locked --package tracesift --target ${{ matrix.target }}
+      - run: cp "target/${{ matrix.target }}/release/${{ matrix.executable }}" "${{ matrix.asset }}"
       - if: runner.os == 'Linux'
         run: sudo sysctl kernel.perf_event_paranoid=2
       - run: ./${{ matrix.asset }} doctor
@@ -70,11 +82,14 @@ jobs:
 
   publish:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: [test-linux, test-windows, release]
+    needs: [test-linux, test-install, test-windows, release]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable
+      - run: (cat LICENSE && echo && python3 scripts/dependencies.py notices) >tracesift-licences.txt
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true

@@ -53,7 +53,7 @@ fn the_man_page_renders_without_warnings_and_covers_nested_commands() {
 const RECORD: &str =
     "tracesift profile -o a.sift --rate 10000 --cswitch -- tracesift demo-workload 0.1 2>log";
 
-const COMMANDS: &str = "--help man 'completions bash' profiles 'profiles CPU --export' 'info a.sift' \
+const COMMANDS: &str = "--help man 'completions bash' profiles 'profiles CPU --export' status 'info a.sift' \
     'report a.sift' 'report a.sift --json' 'report a.sift --tree callers' 'events a.sift' 'diff a.sift a.sift' \
     'symbolize a.sift' 'export a.sift --format collapsed' 'export a.sift --format pprof' \
     'export a.sift --format firefox' 'export a.sift --format speedscope' 'export a.sift --format chrome' \
