@@ -1,5 +1,5 @@
-// Two threads pass a byte back and forth through pipes, pausing so that they make about 100,000 context
-// switches a second.
+// Two threads pass a byte back and forth through pipes, with 15 us of work in each round, which makes
+// about 100,000 context switches a second.
 // usage: ping_pong [ROUNDS]   (two switches a round)
 #include "work.h"
 #include <pthread.h>
@@ -21,7 +21,7 @@ int main(int argc, char **argv) {
   for (long i = 0; i < rounds; i++) {
     char byte = 0;
     if (write(ping[1], &byte, 1) != 1 || read(pong[0], &byte, 1) != 1) abort();
-    while (now() - start < i * 20e-6) {}
+    for (double until = now() + 15e-6; now() < until;) {}
   }
   printf("%.4f\n", now() - start);
 }

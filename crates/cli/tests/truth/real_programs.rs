@@ -35,8 +35,10 @@ fn the_stacks_of_cpython_gcc_and_a_pipeline_reach_their_entry() {
 fn the_hot_functions_are_those_that_perf_finds_in_the_same_run() {
     let bench = Bench::new();
     std::fs::write(bench.path("work.py"), PYTHON.replace("range(8)", "range(30)")).unwrap();
-    let profile =
-        bench.record("--rate 4001", "perf record -q -N -B -o perf.data -e cpu-clock:u -F 4999 /usr/bin/python3 work.py");
+    let profile = bench.record(
+        "--rate 4001",
+        "perf record -q -N -B -o perf.data -e cpu-clock:u -F 4999 /usr/bin/python3 work.py",
+    );
     let (trace, mut ours) = (&profile.0, HashMap::<&str, f64>::new());
     for sample in
         trace.samples.iter().filter(|it| trace.processes[trace.threads[it.thread].process].name == "python3")
@@ -52,7 +54,8 @@ fn the_hot_functions_are_those_that_perf_finds_in_the_same_run() {
             *ours.entry(function.map_or("", |name| &trace.strings[name])).or_default() += 1.0;
         }
     }
-    let report = succeed(bench.command("perf").args("report -i perf.data -q --stdio --sort symbol".split(' '))).stdout;
+    let report =
+        succeed(bench.command("perf").args("report -i perf.data -q --stdio --sort symbol".split(' '))).stdout;
     let report = String::from_utf8_lossy(&report);
     let rows =
         report.lines().filter_map(|line| line.trim().split_once('%')).filter(|row| row.1.contains("Py"));

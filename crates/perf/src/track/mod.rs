@@ -135,7 +135,7 @@ impl Tracker {
     fn store(&mut self, builder: &mut Builder, role: &Role, ring: usize, row: Row, sample: &Sample) {
         let event = |kind| Event::new(row.time_ns, row.thread, row.cpu, kind, row.stack);
         match role {
-            &Role::Samples { metric, weight } => builder.trace.add_weighted(Row { metric, ..row }, weight),
+            &Role::Samples { metric, weight } => add_sample(builder, Row { metric, ..row }, weight),
             Role::WaitStacks => {
                 self.leaving[ring] = Some(((row.thread, builder.stack_generation()), row.stack))
             }
@@ -198,8 +198,14 @@ impl Tracker {
                 self.opened.get(&id).map(|opened| &sources[opened.source].role)
             {
                 let growth = value.saturating_sub(readings.insert(id, value).unwrap_or(0));
-                row.inspect(|&row| builder.trace.add_weighted(Row { metric, ..row }, growth));
+                row.inspect(|&row| add_sample(builder, Row { metric, ..row }, growth));
             }
         }
     }
+}
+
+/// The time is kept to the microsecond: the rest is the timer's jitter, and a third of a sample's bytes.
+#[inline]
+fn add_sample(builder: &mut Builder, row: Row, weight: u64) {
+    builder.trace.add_weighted(Row { time_ns: row.time_ns.next_multiple_of(1000), ..row }, weight);
 }

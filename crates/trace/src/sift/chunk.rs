@@ -55,6 +55,10 @@ impl Chunk {
         (HEADER_BYTES + self.stored.len()) as u64
     }
 
+    pub(super) fn payload_len(&self) -> u64 {
+        self.plain_len.into()
+    }
+
     pub fn payload(&self) -> io::Result<Vec<u8>> {
         DECOMPRESSOR
             .with_borrow_mut(|decompressor| decompressor.decompress(&self.stored, self.plain_len as usize))

@@ -15,7 +15,13 @@ pub enum ReadError {
     Version(u32),
     #[error("its {kind} chunk at byte {offset} breaks the .sift format; record it again")]
     Malformed { kind: String, offset: u64 },
+    #[error("it unpacks to over {MOST_GROWTH} times its size, which no recording does; record it again")]
+    TooDense,
 }
+
+/// Past this many unpacked bytes, a file may unpack to only so many times its size.
+const FREE_BYTES: u64 = 64 << 20;
+const MOST_GROWTH: u64 = 2000;
 
 /// Reads a trace that is ready to query. A cut or damaged file gives the chunks before the fault,
 /// and is marked incomplete.
@@ -30,6 +36,7 @@ pub fn read(input: impl Read) -> Result<Trace, ReadError> {
 pub fn read_more(input: impl Read, trace: &mut Trace) -> Result<(), ReadError> {
     let mut input = BufReader::new(input);
     let mut offset = read_header(&mut input)?;
+    let mut unpacked = 0;
     trace.complete = false;
     while !trace.complete {
         let chunk = match Chunk::read_from(&mut input) {
@@ -44,6 +51,10 @@ pub fn read_more(input: impl Read, trace: &mut Trace) -> Result<(), ReadError> {
             Err(error) => return Err(error.into()),
         };
         let (kind, length) = (chunk.kind(), chunk.file_len());
+        unpacked += chunk.payload_len();
+        if unpacked > FREE_BYTES + MOST_GROWTH * (offset + length) {
+            return Err(ReadError::TooDense);
+        }
         match records::decoder(kind).or_else(|| definitions::decoder(kind)) {
             Some(decode) => {
                 let malformed = || ReadError::Malformed { kind: kind.escape_ascii().to_string(), offset };

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::columns::{decode, encode, id};
+use super::columns::{decode, encode, encode_with, id};
 use super::{Chunk, ChunkKind};
 use crate::varint;
 use crate::{Event, FileIo, FileOperation, Loss, Sample, Trace, Wait, Waker};
@@ -13,19 +13,33 @@ const EVENTS: ChunkKind = *b"EVNT";
 const FILE_IO: ChunkKind = *b"FILE";
 const LOSSES: ChunkKind = *b"LOSS";
 
+/// The highest stack id so far. Many samples have a stack that is new, and so just above it.
+#[derive(Default)]
+struct Newest(u64);
+
+impl Newest {
+    fn code(&mut self, id: u64) -> u64 {
+        if id > self.0 { (id - std::mem::replace(&mut self.0, id)) << 1 | 1 } else { id << 1 }
+    }
+
+    fn id(&mut self, code: u64) -> u64 {
+        if code & 1 == 0 {
+            return code >> 1;
+        }
+        self.0 = self.0.saturating_add(code >> 1);
+        self.0
+    }
+}
+
 /// All records of a trace but its attachments. The chunks depend on the definitions only, not on each
 /// other, so a circular recording may drop any of them.
 pub fn encode_records(trace: &Trace) -> io::Result<Vec<Chunk>> {
     let mut out = Vec::new();
     encode(LOSSES, &trace.losses, &mut out, |loss, _| [loss.start_ns, loss.end_ns, loss.count])?;
-    encode(
-        SAMPLES,
-        &trace.samples,
-        &mut out,
-        |&Sample { time_ns, thread, stack, weight, metric, cpu }, _| {
-            [time_ns, thread.0.into(), cpu.into(), stack.0.into(), metric.0.into(), weight.into()]
-        },
-    )?;
+    encode_with(SAMPLES, &trace.samples, &mut out, Newest::default, |newest, sample, _| {
+        let &Sample { time_ns, thread, stack, weight, metric, cpu } = sample;
+        [time_ns, thread.0.into(), cpu.into(), newest.code(stack.0.into()), metric.0.into(), weight.into()]
+    })?;
     encode(WAITS, &trace.waits, &mut out, |wait, _| {
         let waker = match wait.waker {
             Waker::Unknown => 0,
@@ -60,11 +74,12 @@ pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
 }
 
 fn decode_samples(payload: &[u8], trace: &mut Trace) -> Option<()> {
+    let mut newest = Newest::default();
     decode(payload, |[time_ns, thread, cpu, stack, metric, weight], _| {
         trace.samples.push(Sample {
             time_ns,
             thread: id(thread, trace.threads.len())?,
-            stack: id(stack, trace.stacks.nodes.len())?,
+            stack: id(newest.id(stack), trace.stacks.nodes.len())?,
             weight: weight.try_into().ok()?,
             metric: id(metric, trace.metrics.len())?,
             cpu: cpu.try_into().ok()?,

@@ -150,3 +150,13 @@ fn a_newer_version_is_refused_with_the_remedy() {
     let file = [&sift::MAGIC[..], &(sift::VERSION + 1).to_le_bytes()].concat();
     assert!(sift::read(&file[..]).unwrap_err().to_string().contains("install a newer"));
 }
+
+#[test]
+fn a_file_that_unpacks_beyond_reason_is_refused() {
+    let chunk = sift::Chunk::new(*b"ZERO", &vec![0; 32 << 20]).unwrap();
+    let file = |chunks| {
+        sift::write(Vec::new(), &Trace { attachments: vec![chunk.clone(); chunks], ..Trace::default() })
+    };
+    assert!(sift::read(&file(2).unwrap()[..]).is_ok());
+    assert!(matches!(sift::read(&file(3).unwrap()[..]), Err(ReadError::TooDense)));
+}
