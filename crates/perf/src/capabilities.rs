@@ -4,7 +4,7 @@ use perf_event_open_sys::bindings as sys;
 
 use crate::kernel::event::{Attributes, Event, Subject};
 use crate::kernel::settings;
-use crate::{Error, deep};
+use crate::{Error, bpf};
 
 #[derive(Clone, Debug)]
 pub struct Capabilities {
@@ -34,7 +34,7 @@ pub fn capabilities() -> Result<Capabilities, Error> {
         max_rate_hz: settings::max_rate_hz(),
         kernel_frames: settings::may_see_kernel(cpus[0]),
         kernel_names: settings::kernel_text_address().is_some(),
-        deep_stacks: deep::StackCopier::load(&cpus, deep::KERNEL_COPY_BYTES).is_ok(),
+        deep_stacks: bpf::Copier::load(&cpus, bpf::KERNEL_COPY_BYTES, false).is_ok(),
         whole_machine: opens(Attributes::dummy(), Subject::Machine).is_ok(),
         hardware_counters: opens(cycles, Subject::own()).is_ok(),
         buffer_limit: settings::lockable_bytes(cpus.len()),

@@ -1,14 +1,16 @@
 //! Records with Linux perf_event into a tracesift trace.
 //!
-//! A plan becomes `sources` of events. `kernel` opens them and drains their rings in time order, and
-//! `track` turns the `records` into rows. `deep` copies whole stacks where BPF is allowed.
+//! A plan becomes `sources` of events. `events` opens them, `kernel` drains their rings in time order, and
+//! `track` turns the `records` into rows. `bpf` copies whole stacks and paths where that is allowed.
 
+#[cfg(target_os = "linux")]
+mod bpf;
 #[cfg(target_os = "linux")]
 mod capabilities;
 #[cfg(target_os = "linux")]
-mod deep;
-#[cfg(target_os = "linux")]
 mod error;
+#[cfg(target_os = "linux")]
+mod events;
 #[cfg(target_os = "linux")]
 mod kernel;
 #[cfg(target_os = "linux")]

@@ -1,26 +1,25 @@
 //! A recording: opening the events on the targets, and draining them into a trace.
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use perf_event_open_sys::bindings as sys;
 use rustc_hash::FxHashSet;
 use tracesift_plan::Plan;
 use tracesift_runtimes::Runtimes;
 use tracesift_trace::{Builder, ModuleId, Targets};
 
 use crate::Error;
-use crate::deep::StackCopier;
+use crate::bpf::Copier;
+use crate::events::Events;
 use crate::kernel::drain::drain;
 use crate::kernel::event::{Attributes, Event, Subject};
 use crate::kernel::ring::Rings;
-use crate::kernel::{checked, now_ns, procfs, settings};
+use crate::kernel::{now_ns, procfs, settings, wait_for};
 use crate::sizes;
 use crate::sources::{Abilities, KERNEL_REMEDY, Role, Sources};
-use crate::track::{Opened, Tasks, Tracker};
+use crate::track::{Tasks, Tracker};
 
 pub const DEFAULT_RATE_HZ: u32 = 1000;
 
@@ -48,11 +47,7 @@ pub enum Scope {
 pub struct Recorder {
     scope: Scope,
     tracker: Tracker,
-    /// Each with its source's index. They are closed before the sources remove their probes.
-    events: Vec<(Event, usize)>,
-    sources: Sources,
-    copier: Option<StackCopier>,
-    rings: Rings,
+    events: Events,
     mappings_wake_from_ns: u64,
     /// The time from which the mappings may be read again, and whether they need to be.
     reread: (u64, bool),
@@ -74,7 +69,8 @@ impl Recorder {
         let kernel_text = kernel.then(settings::kernel_text_address).flatten();
         let rings = Rings::new(&cpus, sizes::ring_bytes(plan, rate_hz, cpus.len()))?;
         let ring_bytes = rings.for_samples()[0].bytes();
-        let copier = StackCopier::load(&cpus, sizes::deep_copy_bytes(ring_bytes, rate_hz)).ok();
+        let copier =
+            Copier::load(&cpus, sizes::deep_copy_bytes(ring_bytes, rate_hz), scope == Scope::Machine).ok();
         let copier = copier.filter(|copier| copier.write_to(rings.for_samples()).is_ok());
 
         let copy_bytes = sizes::kernel_copy_bytes(ring_bytes, rate_hz);
@@ -83,6 +79,7 @@ impl Recorder {
             kernel,
             kernel_names: kernel_text.is_some(),
             deep: copier.is_some(),
+            knows_targets: copier.as_ref().and_then(Copier::mark).is_some(),
             copy_bytes,
         };
         let period_ns = 1_000_000_000 / u64::from(rate_hz);
@@ -103,30 +100,22 @@ impl Recorder {
         tracker.tasks.files.origin_ns = tracker.origin_ns;
         describe(builder, &cpus, period_ns, abilities);
 
-        let events = Vec::new();
-        let mut recorder = Self {
-            scope,
-            tracker,
-            events,
-            sources,
-            copier,
-            rings,
-            mappings_wake_from_ns: 0,
-            reread: (0, false),
-        };
-        recorder.open(Subject::Machine, false)?;
+        let mut events = Events::new(scope, sources, copier, rings);
+        events.open(Subject::Machine, false, &mut tracker.opened)?;
+        let mut recorder = Self { scope, tracker, events, mappings_wake_from_ns: 0, reread: (0, false) };
         if scope == Scope::Machine {
             procfs::processes().into_iter().for_each(|pid| recorder.take_in(builder, pid));
         }
-        recorder.enable_from(0)?;
+        recorder.events.enable_from(0)?;
         Ok(recorder)
     }
 
     /// Records a forked child from the first instruction of the program that it is about to exec.
     pub fn watch_launch(&mut self, builder: &mut Builder, pid: u32) -> Result<(), Error> {
         if self.scope != Scope::Machine {
-            self.open(Subject::Thread(pid), true)?;
+            self.events.open(Subject::Thread(pid), true, &mut self.tracker.opened)?;
             let tasks = &mut self.tracker.tasks;
+            tasks.before_exec = Some(pid);
             tasks.targets.add_pid(pid);
             tasks.announce(builder, pid, None, "");
             tasks.live_thread(builder, 0, pid, pid);
@@ -148,10 +137,10 @@ impl Recorder {
                 break;
             }
             for tid in new_threads {
-                match self.open(Subject::Thread(tid), false) {
+                match self.events.open(Subject::Thread(tid), false, &mut self.tracker.opened) {
                     Ok(()) | Err(Error::NoSuchProcess(_)) => {}
                     Err(error) => {
-                        self.events.truncate(first_event);
+                        self.events.close_from(first_event);
                         return Err(if matches!(error, Error::NotOurs(_)) {
                             Error::NotOurs(pid)
                         } else {
@@ -166,61 +155,12 @@ impl Recorder {
         }
         self.tracker.tasks.targets.add_pid(pid);
         self.take_in(builder, pid);
-        self.enable_from(first_event)
+        self.events.enable_from(first_event)
     }
 
     fn take_in(&mut self, builder: &mut Builder, pid: u32) {
         let time_ns = self.elapsed_ns();
         self.tracker.tasks.take_in(builder, time_ns, pid);
-    }
-
-    /// Opens the sources that belong on this subject, on every CPU. Unless they wait for an exec, only
-    /// that for lifetimes starts at once, so that nothing is missed before `/proc` is read.
-    fn open(&mut self, subject: Subject, on_exec: bool) -> Result<(), Error> {
-        let (sample_rings, mapping_rings) = (self.rings.for_samples(), self.rings.for_mappings());
-        for (sample_ring, mapping_ring) in sample_rings.iter().zip(mapping_rings) {
-            let mut leader = 0;
-            for (index, source) in self.sources.all.iter().enumerate() {
-                if (subject == Subject::Machine) != (source.machine_wide || self.scope == Scope::Machine) {
-                    continue;
-                }
-                let is_lifetimes = matches!(source.role, Role::Lifetimes);
-                let mut attributes = source.attributes_on(sample_ring.cpu);
-                if subject != Subject::Machine {
-                    attributes.set_inherit(1);
-                    attributes.set_inherit_thread((self.scope == Scope::Targets).into());
-                }
-                attributes.set_enable_on_exec(on_exec.into());
-                attributes.set_disabled((!source.in_group && (on_exec || !is_lifetimes)).into());
-                if attributes.read_format == 0 {
-                    attributes.read_format = sys::PERF_FORMAT_LOST.into();
-                }
-                let open = || {
-                    let leader = source.in_group.then(|| &self.events[leader].0);
-                    let event = Event::open_with_fallback(attributes, subject, sample_ring.cpu, leader)?;
-                    event.write_to(if is_lifetimes { &mapping_ring.owner } else { &sample_ring.owner })?;
-                    if let Some(copier) = self.copier.as_ref().filter(|_| source.deep) {
-                        event.set_program(copier.program())?;
-                    }
-                    io::Result::Ok((event.id()?, event))
-                };
-                let (id, event) = open().map_err(|cause| Error::of_event(&source.name, subject, cause))?;
-                let root = if let Subject::Thread(tid) = subject { tid } else { 0 };
-                self.tracker.opened.insert(id, Opened { source: index, root });
-                if !source.in_group {
-                    leader = self.events.len();
-                }
-                self.events.push((event, index));
-            }
-        }
-        Ok(())
-    }
-
-    fn enable_from(&self, first_event: usize) -> Result<(), Error> {
-        let mut events = self.events[first_event..].iter();
-        events
-            .try_for_each(|(event, _)| event.set_enabled(true))
-            .map_err(Error::system("starting the events"))
     }
 
     /// The time since the start of the trace.
@@ -244,38 +184,27 @@ impl Recorder {
         let timeout = if self.tracker.tasks.files.is_following { timeout.min(FILE_PAUSE) } else { timeout };
         let timeout = timeout.min(self.tracker.tasks.runtimes.pace());
         let pause = Duration::from_nanos(self.mappings_wake_from_ns.saturating_sub(now_ns()));
-        let (rings, timeout) = if pause.is_zero() {
-            (&self.rings.all[..], timeout)
-        } else {
-            (self.rings.for_samples(), timeout.min(pause))
-        };
+        let (all, for_samples) = (&self.events.rings.all[..], self.events.rings.for_samples());
+        let (rings, timeout) =
+            if pause.is_zero() { (all, timeout) } else { (for_samples, timeout.min(pause)) };
         let watched = rings.iter().map(|ring| ring.owner.as_fd()).chain(wake.iter().copied());
-        let mut watched: Vec<_> =
-            watched.map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
-        let timeout_ms = timeout.as_micros().div_ceil(1000).min(i32::MAX as u128) as i32;
-        // SAFETY: the pointer and the count describe `watched`.
-        match checked(unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, timeout_ms) }) {
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => {
-                return Err(Error::system("poll")(error));
-            }
-            _ => {}
-        }
-        if watched[self.rings.for_samples().len()..rings.len()].iter().any(|ring| ring.revents != 0) {
+        let states = wait_for(watched, timeout).map_err(Error::system("poll"))?;
+        if states[for_samples.len()..rings.len()].iter().any(|&state| state != 0) {
             self.mappings_wake_from_ns = now_ns() + MAPPING_PAUSE_NS;
         }
+        let closed = self.events.close_ended();
         self.round(builder, false);
+        closed.iter().for_each(|id| _ = self.tracker.opened.remove(id));
         Ok(())
     }
 
     fn round(&mut self, builder: &mut Builder, is_last: bool) {
         let until_ns = now_ns();
-        let Self { tracker, sources, .. } = self;
-        drain(&mut self.rings.all, until_ns, &self.copier, |entry| {
-            tracker.handle(builder, &sources.all, entry)
-        });
+        let Self { tracker, events: Events { sources, rings, copier, .. }, .. } = self;
+        drain(&mut rings.all, until_ns, copier, |entry| tracker.handle(builder, &sources.all, entry));
 
         let time_ns = until_ns - tracker.origin_ns;
-        let first_for_mappings = self.rings.all.len() - self.rings.for_mappings().len();
+        let first_for_mappings = rings.all.len() - rings.for_mappings().len();
         self.reread.1 |= tracker.losses.take_affected().into_iter().any(|ring| ring >= first_for_mappings);
         if self.reread.1 && time_ns >= self.reread.0 {
             self.reread = (time_ns + REREAD_PAUSE_NS, false);
@@ -289,21 +218,14 @@ impl Recorder {
 
     /// Stops recording, moves the rest into the trace and closes it.
     pub fn finish(&mut self, builder: &mut Builder) {
-        for (event, _) in &self.events {
-            // It fails only for an event that has stopped already.
-            let _ = event.set_enabled(false);
-        }
+        self.events.disable();
         self.round(builder, true);
         let end_ns = builder.trace.info.duration_ns;
         self.tracker.tasks.runtimes.finish(builder, end_ns);
-        let mut full_rings =
-            (0..self.rings.all.len()).filter(|&ring| self.rings.all[ring].was_nearly_full()).peekable();
+        let rings = &self.events.rings.all;
+        let mut full_rings = (0..rings.len()).filter(|&ring| rings[ring].was_nearly_full()).peekable();
         if full_rings.peek().is_some() {
-            let plain =
-                self.events.iter().filter(|(_, index)| self.sources.all[*index].attributes.read_format == 0);
-            let events =
-                plain.map(|(event, _)| event).chain(self.copier.iter().flat_map(StackCopier::events));
-            match events.map(|event| event.read().ok()?.get(1).copied()).sum() {
+            match self.events.lost() {
                 Some(total) => self.tracker.losses.close(builder, end_ns, total, full_rings),
                 None => builder.trace.info.notice(
                     "A buffer filled up, and before Linux 6.0 what is lost at the very end cannot be counted.",
@@ -311,7 +233,25 @@ impl Recorder {
                 ),
             }
         }
+        self.tell_of_short_threads(builder);
         builder.close(end_ns);
+    }
+
+    /// A thread's own timer starts with it, so on average half an interval of each goes unsampled.
+    fn tell_of_short_threads(&self, builder: &mut Builder) {
+        let trace = &mut builder.trace;
+        let (threads, interval_ns) = (trace.threads.len() as u64, trace.info.sample_interval_ns);
+        let missed_ns = threads * interval_ns / 2;
+        if let Some(timed_ns) =
+            self.events.timed_ns().filter(|&timed_ns| threads >= 20 && missed_ns * 20 > timed_ns)
+        {
+            let text = format!(
+                "Short threads are under-counted: each of the {threads} loses up to {} µs, of {} ms of CPU time in all.",
+                interval_ns / 1000,
+                timed_ns / 1_000_000,
+            );
+            trace.info.notice(text, "Raise --rate, or record with sudo at the default rate.");
+        }
     }
 
     /// The files of the modules, held open since they were mapped.
@@ -335,7 +275,7 @@ fn describe(builder: &mut Builder, cpus: &[u16], period_ns: u64, abilities: Abil
             remedy,
         );
     }
-    if !abilities.deep && abilities.copy_bytes < crate::deep::KERNEL_COPY_BYTES {
+    if !abilities.deep && abilities.copy_bytes < crate::bpf::KERNEL_COPY_BYTES {
         let text = format!(
             "Only {} KB of each stack were copied, to fit the memory that may be locked.",
             abilities.copy_bytes / 1024

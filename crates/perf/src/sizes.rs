@@ -2,7 +2,7 @@
 
 use tracesift_plan::Plan;
 
-use crate::deep::KERNEL_COPY_BYTES;
+use crate::bpf::KERNEL_COPY_BYTES;
 
 /// The size of each CPU's sample ring, where that much may be locked.
 pub fn ring_bytes(plan: &Plan, rate_hz: u32, cpus: usize) -> usize {

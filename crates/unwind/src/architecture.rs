@@ -1,6 +1,6 @@
 //! What differs between processors. Registers go by their DWARF numbers.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Architecture {
     X86_64,
     /// Also a 32-bit process on a 64-bit kernel.

@@ -9,6 +9,7 @@ mod forward;
 mod image;
 mod instructions;
 mod rule;
+mod shortcut;
 mod tables;
 mod unwinder;
 mod walk;

@@ -30,28 +30,40 @@ impl Shortcut {
             Some(_) => None,
         };
         let Source::RegisterPlus(base, distance) = step.cfa else { return None };
-        ([stack_pointer, frame_pointer].contains(&base) && slot(stack_pointer)?.is_none()).then_some(Self::Step {
-            from_frame_pointer: base == frame_pointer,
-            distance: distance.try_into().ok()?,
-            return_slot: slot(step.return_address)??,
-            frame_pointer_slot: slot(frame_pointer)?,
-        })
+        ([stack_pointer, frame_pointer].contains(&base) && slot(stack_pointer)?.is_none()).then_some(
+            Self::Step {
+                from_frame_pointer: base == frame_pointer,
+                distance: distance.try_into().ok()?,
+                return_slot: slot(step.return_address)??,
+                frame_pointer_slot: slot(frame_pointer)?,
+            },
+        )
     }
 }
 
 /// Appends the frames from `site` to the thread's entry. After `None` they are to be thrown away.
 #[inline]
-pub(crate) fn walk(capture: &Capture, mut site: Site, code: &mut impl Code, frames: &mut Vec<FrameId>) -> Option<()> {
+pub(crate) fn walk(
+    capture: &Capture,
+    mut site: Site,
+    code: &mut impl Code,
+    frames: &mut Vec<FrameId>,
+) -> Option<()> {
     let (architecture, mut memory) = (capture.registers.architecture, Memory::new(capture));
     let mut top = capture.registers.get(architecture.stack_pointer())?;
     let mut frame_pointer = capture.registers.get(architecture.frame_pointer())?;
     loop {
         frames.push(site.frame);
-        let Shortcut::Step { from_frame_pointer, distance, return_slot, frame_pointer_slot } = code.shortcut(site)? else {
+        let Shortcut::Step { from_frame_pointer, distance, return_slot, frame_pointer_slot } =
+            code.shortcut(site)?
+        else {
             return Some(());
         };
-        let callers_top = if from_frame_pointer { frame_pointer } else { top }.wrapping_add_signed(distance.into());
-        let in_frame = |slot: i16| Some(callers_top.wrapping_add_signed(slot.into())).filter(|at| (top..callers_top).contains(at));
+        let callers_top =
+            if from_frame_pointer { frame_pointer } else { top }.wrapping_add_signed(distance.into());
+        let in_frame = |slot: i16| {
+            Some(callers_top.wrapping_add_signed(slot.into())).filter(|at| (top..callers_top).contains(at))
+        };
         let return_address = memory.word(in_frame(return_slot)?)?;
         if let Some(slot) = frame_pointer_slot {
             frame_pointer = memory.word(in_frame(slot)?)?;

@@ -9,6 +9,7 @@ use tracesift_trace::{Builder, Frame, FrameId, Id, ModuleId, ModuleKind, Process
 use crate::image::Image;
 use crate::instructions::{self, WINDOW};
 use crate::rule::Rule;
+use crate::shortcut::Shortcut;
 use crate::tables::Context;
 use crate::walk::{self, Code, Site};
 use crate::{Architecture, Capture, forward};
@@ -50,7 +51,8 @@ pub struct Unwinder {
     context: Context,
     /// Few distinct rules serve all frames, so these stay in the processor's cache.
     rules: Vec<Rule>,
-    rule_numbers: FxHashMap<Rule, u32>,
+    shortcuts: Vec<Option<Shortcut>>,
+    rule_numbers: FxHashMap<(Rule, Architecture), u32>,
     known: Vec<Known>,
     /// Direct-mapped, so it needs no cleaning when processes come and go.
     cache: Vec<Option<Cached>>,
@@ -69,6 +71,7 @@ impl Unwinder {
             binaries: FxHashMap::default(),
             context: Context::new(),
             rules: Vec::new(),
+            shortcuts: Vec::new(),
             rule_numbers: FxHashMap::default(),
             known: Vec::new(),
             cache: vec![None; 1 << CACHE_BITS],
@@ -117,8 +120,9 @@ impl Unwinder {
         stack
     }
 
-    fn number(&mut self, rule: Rule) -> u32 {
-        *self.rule_numbers.entry(rule).or_insert_with_key(|rule| {
+    fn number(&mut self, rule: Rule, architecture: Architecture) -> u32 {
+        *self.rule_numbers.entry((rule, architecture)).or_insert_with_key(|(rule, _)| {
+            self.shortcuts.push(Shortcut::of(rule, architecture));
             self.rules.push(rule.clone());
             self.rules.len() as u32 - 1
         })
@@ -180,7 +184,7 @@ impl ProcessCode<'_> {
         let rule = unwinder.known(frame).table_rule.unwrap_or_else(|| {
             let image = image(&mut unwinder.binaries, place.module, self.architecture);
             let rule = image.and_then(|image| image.rule(place.address, &mut unwinder.context));
-            let number = unwinder.number(rule.unwrap_or(Rule::Unknown));
+            let number = unwinder.number(rule.unwrap_or(Rule::Unknown), self.architecture);
             *unwinder.known(frame).table_rule.insert(number)
         });
         Some(Site { frame, rule })
@@ -224,7 +228,7 @@ impl ProcessCode<'_> {
         let code = if known.is_none() || self.is_jit(frame) { self.window(frame, 0) } else { None };
         let code = match (known, code) {
             (Some((rule, old)), code) if code.is_none_or(|code| code == old) => return rule,
-            (_, None) => return self.unwinder.number(Rule::Unknown),
+            (_, None) => return self.unwinder.number(Rule::Unknown, self.architecture),
             (_, Some(code)) => code,
         };
         let address = self.builder.trace.frames[frame].address;
@@ -233,7 +237,7 @@ impl ProcessCode<'_> {
             Rule::Unknown => self.read_onward(frame, false),
             rule => rule,
         };
-        let rule = self.unwinder.number(rule);
+        let rule = self.unwinder.number(rule, self.architecture);
         self.unwinder.known(frame).stopped_rule = Some((rule, code));
         rule
     }
@@ -243,7 +247,7 @@ impl Code for ProcessCode<'_> {
     fn stopped_site(&mut self, address: u64) -> Site {
         let Some(site) = self.site(address) else {
             let frame = self.builder.trace.frames.intern(Frame { module: ModuleId::UNKNOWN, address });
-            return Site { frame, rule: self.unwinder.number(Rule::Unknown) };
+            return Site { frame, rule: self.unwinder.number(Rule::Unknown, self.architecture) };
         };
         if !matches!(self.rule(site), Rule::Unknown) {
             return site;
@@ -259,7 +263,7 @@ impl Code for ProcessCode<'_> {
         }
         let rule = self.unwinder.known(site.frame).calling_rule.unwrap_or_else(|| {
             let rule = self.read_onward(site.frame, true);
-            let number = self.unwinder.number(rule);
+            let number = self.unwinder.number(rule, self.architecture);
             *self.unwinder.known(site.frame).calling_rule.insert(number)
         });
         Some(Site { rule, ..site })
@@ -268,6 +272,11 @@ impl Code for ProcessCode<'_> {
     #[inline]
     fn rule(&self, site: Site) -> &Rule {
         &self.unwinder.rules[site.rule as usize]
+    }
+
+    #[inline]
+    fn shortcut(&self, site: Site) -> Option<Shortcut> {
+        self.unwinder.shortcuts[site.rule as usize]
     }
 
     fn follows_call(&mut self, site: Site) -> bool {

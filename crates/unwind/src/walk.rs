@@ -12,6 +12,7 @@ use tracesift_trace::FrameId;
 
 use crate::capture::{Memory, Registers};
 use crate::rule::{Rule, Step};
+use crate::shortcut::{self, Shortcut};
 use crate::{Architecture, Capture};
 
 /// Above what an 8 MB stack of the smallest frames holds. It stops a signal frame that leads to itself.
@@ -30,14 +31,22 @@ pub(crate) trait Code {
     /// The site at which a thread was stopped, which may be in a prologue, or not mapped at all.
     fn stopped_site(&mut self, address: u64) -> Site;
     fn rule(&self, site: Site) -> &Rule;
+    fn shortcut(&self, site: Site) -> Option<Shortcut>;
     fn follows_call(&mut self, site: Site) -> bool;
 }
 
-/// Appends the frames, innermost first. Returns whether they reach the thread's entry.
+/// Fills an empty list with the frames, innermost first. Returns whether they reach the thread's entry.
 pub(crate) fn walk(capture: &Capture, code: &mut impl Code, frames: &mut Vec<FrameId>) -> bool {
+    let site = code.stopped_site(capture.registers.pc);
+    shortcut::walk(capture, site, code, frames).is_some() || {
+        frames.clear();
+        walk_fully(capture, site, code, frames)
+    }
+}
+
+fn walk_fully(capture: &Capture, mut site: Site, code: &mut impl Code, frames: &mut Vec<FrameId>) -> bool {
     let (mut registers, mut memory) = (capture.registers.clone(), Memory::new(capture));
     let architecture = registers.architecture;
-    let mut site = code.stopped_site(registers.pc);
     let mut came_by_frame_pointer = false;
     while frames.len() < MAX_FRAMES {
         frames.push(site.frame);

@@ -98,3 +98,23 @@ fn what_cannot_be_enabled_is_refused_before_the_target_runs() {
         assert!(!bench.path("ran").exists() && !bench.path("out.sift").exists());
     }
 }
+
+#[test]
+fn long_paths_are_whole() {
+    let Some(bench) = Bench::as_root() else { return };
+    let name = "long".repeat(50);
+    let profile = bench.record_script("--profile FileIO.Light", &format!("echo >{name}1; echo >{name}2"));
+    let trace = &profile.0;
+    let written = trace.file_io.iter().filter(|row| row.operation == FileOperation::Write);
+    let folder = bench.path("").canonicalize().unwrap();
+    assert!(
+        written
+            .map(|row| trace.strings[row.path].clone())
+            .eq([1, 2].map(|at| format!("{}/{name}{at}", folder.display())))
+    );
+    assert!(
+        field(&profile, "sys_enter_openat", "filename")
+            .iter()
+            .any(|(_, value)| *value == Value::Text(format!("{name}2").into()))
+    );
+}

@@ -53,6 +53,10 @@ impl Bench {
         Self::as_root().iter().chain([&Self::without_rights()]).for_each(test);
     }
 
+    pub fn is_root(&self) -> bool {
+        is_root() && self.uid.is_none()
+    }
+
     pub fn with_limit(mut self, resource: u32, value: u64, is_hard: bool) -> Self {
         self.limits.push((resource, value, is_hard));
         self

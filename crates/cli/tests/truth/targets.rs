@@ -124,13 +124,18 @@ fn a_path_that_is_not_utf_8_is_found() {
 #[test]
 fn an_attach_to_a_growing_crowd_samples_each_thread_once() {
     let bench = Bench::new().with_limit(libc::RLIMIT_NOFILE as _, 256, false);
-    let mut crowd =
-        bench.command(bench.build("crowd")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut crowd = bench
+        .command(bench.build("growing_crowd"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = BufReader::new(crowd.stdout.take().unwrap()).lines();
     said.next();
     let mut recorder = bench.recorder(&format!("-t {}", crowd.id())).stderr(Stdio::piped()).spawn().unwrap();
     let mut messages = BufReader::new(recorder.stderr.take().unwrap()).lines();
-    assert!(messages.any(|line| line.unwrap().starts_with("Recording")));
+    let first = messages.next().unwrap().unwrap();
+    assert!(first.starts_with("Recording"), "{first}");
     writeln!(crowd.stdin.take().unwrap()).unwrap();
     let threads: usize = said.next().unwrap().unwrap().parse().unwrap();
     assert!(crowd.wait().unwrap().success() && recorder.wait().unwrap().success());
@@ -164,13 +169,32 @@ fn what_a_stopped_recorder_loses_is_counted_and_shown() {
         let script = "kill -STOP $PPID; ./deep 300 1000; kill -CONT $PPID; ./deep 300 100; kill -STOP $PPID; \
                       ./deep 300 1000; times >times; (sleep 0.1; kill -CONT $PPID) &";
         let profile = bench.record_script("", script);
-        let times = std::fs::read_to_string(bench.path("times")).unwrap();
-        let children = times.lines().nth(1).unwrap().split(' ');
-        let seconds: f64 = children.map(|time| time[2..].trim_end_matches('s').parse::<f64>().unwrap()).sum();
+        let seconds = seconds_in_times(bench, 1);
         let lost = profile.0.lost_events();
         assert!(lost > 100, "{lost}");
         assert_near((lost as usize + profile.count(|_| true)) as f64, seconds * 1000.0, seconds * 150.0);
         let shown = succeed(&mut bench.tracesift("report out.sift"));
         assert!(String::from_utf8_lossy(&[shown.stdout, shown.stderr].concat()).contains("lost"));
     });
+}
+
+#[test]
+fn processes_shorter_than_the_interval_get_their_share_or_the_user_is_told() {
+    Bench::for_each_user(|bench| {
+        let profile = bench.record_script("", "for i in $(seq 1000); do /bin/true; done; times >times");
+        if bench.is_root() {
+            // The kernel does not let events see the end of an exit.
+            assert_near(profile.count(|_| true) as f64 / 1000.0 / seconds_in_times(bench, 0), 0.9, 0.2);
+            profile.assert_whole(99.0);
+        } else {
+            assert!(profile.has_notice("Short threads"));
+        }
+    });
+}
+
+/// The sum of what the shell's `times` wrote, from this line on: its own time, then its children's.
+fn seconds_in_times(bench: &Bench, line: usize) -> f64 {
+    let text = std::fs::read_to_string(bench.path("times")).unwrap();
+    let times = text.split_whitespace().skip(2 * line);
+    times.map(|time| time[2..].trim_end_matches('s').parse::<f64>().unwrap()).sum()
 }

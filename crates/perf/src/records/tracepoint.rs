@@ -1,6 +1,9 @@
 //! The layout of a tracepoint's data, from its `format` file.
 
+use std::borrow::Cow;
+
 use tracesift_trace::Value;
+use tracesift_unwind::Piece;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -32,6 +35,8 @@ pub struct Field {
     place: Place,
     /// For a thread's name, the position of the field with that thread's id.
     owner: Option<usize>,
+    /// For a path that a system call is given, the offset of its pointer.
+    pub path_pointer: Option<usize>,
 }
 
 impl Field {
@@ -73,6 +78,7 @@ impl Field {
             kind,
             place,
             owner: None,
+            path_pointer: None,
         })
     }
 
@@ -98,7 +104,13 @@ impl Field {
     }
 
     #[inline]
-    fn value<'a>(&self, raw: &'a [u8]) -> Option<Value<'a>> {
+    fn value<'a>(&self, raw: &'a [u8], paths: &[Piece<'a>]) -> Option<Value<'a>> {
+        let pointer = self.path_pointer.and_then(|offset| raw.get(offset..)?.first_chunk());
+        if let Some(path) =
+            pointer.and_then(|&bytes| paths.iter().rfind(|path| path.address == !u64::from_le_bytes(bytes)))
+        {
+            return Some(text(path.bytes));
+        }
         Some(match self.kind {
             Kind::Signed => {
                 let unused = 64 - 8 * self.size.max(1) as u32;
@@ -106,12 +118,14 @@ impl Field {
             }
             Kind::Unsigned => Value::Unsigned(self.number(raw)?),
             Kind::Pointer => Value::Hex(self.number(raw)?),
-            Kind::Text => {
-                Value::Text(String::from_utf8_lossy(self.bytes(raw)?.split(|&byte| byte == 0).next()?))
-            }
+            Kind::Text => text(self.bytes(raw)?),
             Kind::Bytes => Value::Bytes(self.bytes(raw)?.into()),
         })
     }
+}
+
+fn text(bytes: &[u8]) -> Value<'_> {
+    Value::Text(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()))
 }
 
 #[derive(Clone, Debug)]
@@ -124,19 +138,22 @@ impl Format {
     pub fn parse(text: &str) -> Option<Self> {
         let id = text.lines().find_map(|line| line.strip_prefix("ID: "))?.parse().ok()?;
         let lines = text.lines().filter(|line| line.trim_start().starts_with("field:"));
+        let is_call = text.contains("__syscall_nr");
         let mut fields: Vec<Field> = Vec::new();
         for field in lines.filter_map(Field::parse).filter(|field| !field.name.starts_with("common_")) {
             // Newer kernels copy what some arguments point at. Paths take their pointers' place, while the
             // contents of buffers are not ours to keep.
             if let Some(name) = field.name.strip_prefix("__").and_then(|name| name.strip_suffix("_val")) {
-                let is_path = |pointer: &&mut Field| {
-                    pointer.name == name && (name.contains("name") || name.contains("path"))
-                };
+                let is_path = |pointer: &&mut Field| pointer.name == name && pointer.path_pointer.is_some();
                 if let Some(pointer) = fields.iter_mut().find(is_path) {
-                    *pointer = Field { name: name.into(), ..field.clone() };
+                    (pointer.offset, pointer.size) = (field.offset, field.size);
+                    (pointer.kind, pointer.place) = (field.kind, field.place);
                 }
             } else if !field.name.starts_with("__") {
-                fields.push(field);
+                let is_path = is_call
+                    && field.declared == "const char *"
+                    && ["name", "path"].iter().any(|word| field.name.contains(word));
+                fields.push(Field { path_pointer: is_path.then_some(field.offset), ..field });
             }
         }
         for at in 0..fields.len() {
@@ -151,22 +168,27 @@ impl Format {
         self.fields.iter().find(|field| field.name == name)
     }
 
-    /// The values of a record's fields. The names of threads that are not targets are left out.
+    /// The values of a record's fields. The names of threads that are not targets are left out. `paths` are
+    /// copies of what its pointers lead to, each under the inverse of its address.
     #[inline]
     pub fn values<'a>(
         &'a self,
         raw: &'a [u8],
+        paths: &'a [Piece<'a>],
         is_target: impl Fn(u32) -> bool + 'a,
     ) -> impl Iterator<Item = Value<'a>> {
         self.fields.iter().map(move |field| {
             let owner = field.owner.and_then(|owner| self.fields[owner].number(raw));
-            field.value(raw).filter(|_| owner.is_none_or(|tid| is_target(tid as u32))).unwrap_or(Value::Null)
+            field
+                .value(raw, paths)
+                .filter(|_| owner.is_none_or(|tid| is_target(tid as u32)))
+                .unwrap_or(Value::Null)
         })
     }
 
-    /// The first text among the fields.
-    pub fn text<'a>(&self, raw: &'a [u8]) -> Option<std::borrow::Cow<'a, str>> {
-        match self.fields.iter().find(|field| field.kind == Kind::Text)?.value(raw)? {
+    /// The first path that a system call was given.
+    pub fn path<'a>(&self, raw: &'a [u8], paths: &[Piece<'a>]) -> Option<Cow<'a, str>> {
+        match self.fields.iter().find(|field| field.path_pointer.is_some())?.value(raw, paths)? {
             Value::Text(text) => Some(text),
             _ => None,
         }
@@ -186,6 +208,7 @@ mod tests {
     const TEXT: &str = "name: example\nID: 7\nformat:
 \tfield:int common_pid;\toffset:0;\tsize:4;\tsigned:1;
 
+\tfield:int __syscall_nr;\toffset:4;\tsize:4;\tsigned:1;
 \tfield:int dfd;\toffset:8;\tsize:8;\tsigned:0;
 \tfield:const char * filename;\toffset:16;\tsize:8;\tsigned:0;
 \tfield:const char * buf;\toffset:24;\tsize:8;\tsigned:0;
@@ -210,14 +233,14 @@ mod tests {
             Value::Text("sh".into()),
             Value::Signed(9),
         ];
-        assert_eq!(format.values(&raw, |tid| tid == 9).collect::<Vec<_>>(), expected);
+        assert_eq!(format.values(&raw, &[], |tid| tid == 9).collect::<Vec<_>>(), expected);
     }
 
     #[test]
     fn a_foreign_thread_keeps_only_its_id() {
         let (format, raw) = (Format::parse(TEXT).unwrap(), record());
         assert_eq!(
-            format.values(&raw, |_| false).skip(3).collect::<Vec<_>>(),
+            format.values(&raw, &[], |_| false).skip(3).collect::<Vec<_>>(),
             [Value::Null, Value::Signed(9)]
         );
     }

@@ -60,13 +60,7 @@ pub struct Counter {
 pub fn counters() -> Result<Vec<Counter>, Error> {
     let cpu = settings::online_cpus()?[0];
     Event::open(&Attributes::dummy(), Subject::own(), cpu, None).map_err(Error::of_first_event)?;
-    let abilities = Abilities {
-        cpu,
-        kernel: settings::may_see_kernel(cpu),
-        kernel_names: false,
-        deep: false,
-        copy_bytes: 0,
-    };
+    let abilities = Abilities { cpu, kernel: settings::may_see_kernel(cpu), ..Abilities::default() };
     let devices = Path::new(DEVICES);
     let of_devices = entries(devices).into_iter().flat_map(|device| {
         let events =
@@ -229,7 +223,7 @@ impl Sources {
         {
             let exit = tracepoint("thread exits", Role::Readings, format.id, abilities);
             if let Ok(trial) = exit.try_out(abilities) {
-                self.trials.push(trial);
+                self.trials.push((trial, self.all.len()));
                 group.push(exit);
             }
         }
@@ -278,7 +272,7 @@ mod tests {
     #[test]
     fn each_kind_of_core_gets_its_own_event() {
         let devices = hybrid_machine();
-        let abilities = Abilities { cpu: 0, kernel: true, kernel_names: true, deep: false, copy_bytes: 0 };
+        let abilities = Abilities { kernel: true, ..Abilities::default() };
         let codes = |name| {
             let (source, _) = counter(devices.path(), name, Role::Readings, abilities).unwrap();
             [1, 2]

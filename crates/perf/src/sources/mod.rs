@@ -16,6 +16,7 @@ pub use self::file_calls::{Call, FileCall};
 pub use self::providers::{Listed, providers, usdt_probes};
 use self::tracefs::Tracefs;
 use crate::Error;
+use crate::bpf::Copier;
 use crate::kernel::event::{Attributes, Event, Subject, USER_REGISTERS};
 use crate::records::{Field, Format};
 
@@ -50,7 +51,7 @@ pub enum Role {
 }
 
 /// What this recording may do.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Abilities {
     /// A CPU on which to try events.
     pub cpu: u16,
@@ -58,6 +59,8 @@ pub struct Abilities {
     pub kernel_names: bool,
     /// BPF can copy stacks.
     pub deep: bool,
+    /// BPF can tell the targets' threads from others.
+    pub knows_targets: bool,
     /// How much of a stack the kernel copies otherwise.
     pub copy_bytes: u32,
 }
@@ -113,6 +116,10 @@ impl Source {
         self
     }
 
+    pub fn is_own_timer(&self) -> bool {
+        !self.machine_wide && matches!(self.role, Role::Samples { metric: MetricId::CPU, .. })
+    }
+
     pub fn attributes_on(&self, cpu: u16) -> Attributes {
         let mut attributes = self.attributes.clone();
         if let Some(variant) = self.variants.iter().find(|variant| variant.cpus.contains(&cpu)) {
@@ -132,8 +139,9 @@ impl Source {
 pub struct Sources {
     pub all: Vec<Source>,
     abilities: Abilities,
-    /// Open for as long as the recording: closing the last event of a tracepoint takes the kernel 30 ms.
-    trials: Vec<Event>,
+    /// One event of each tracepoint, with its source's index. It stays open, since closing the last one
+    /// takes the kernel 30 ms.
+    trials: Vec<(Event, usize)>,
     /// Dropped last, since it removes the probes.
     tracefs: Option<Tracefs>,
 }
@@ -143,8 +151,7 @@ impl Sources {
     pub fn new(plan: &Plan, period_ns: u64, abilities: Abilities, trace: &mut Trace) -> Result<Self, Error> {
         let mut sources = Self { all: Vec::new(), abilities, trials: Vec::new(), tracefs: None };
         sources.add_lifetimes();
-        let role = Role::Samples { metric: MetricId::CPU, weight: 1 };
-        sources.all.push(timer(role, period_ns, abilities).with_stacks(abilities));
+        sources.add_timer(period_ns);
         if plan.cswitch || plan.has_keyword("CSwitch") || plan.has_keyword("CompactCSwitch") {
             sources.add_waits(trace);
         }
@@ -162,6 +169,29 @@ impl Sources {
         attributes.set_mmap2(1);
         attributes.set_build_id(1);
         self.all.push(Source::new("processes", Role::Lifetimes, attributes, 0, self.abilities));
+    }
+
+    /// A thread's own timer starts with the thread, and so never sees its first interval. The timer of a
+    /// CPU has no such bias. It interrupts other processes too, so it is used only at modest rates.
+    fn add_timer(&mut self, period_ns: u64) {
+        const SHORTEST_CPU_PERIOD_NS: u64 = 500_000;
+        let machine_wide = self.abilities.knows_targets && period_ns >= SHORTEST_CPU_PERIOD_NS;
+        // Slightly off, or it would keep step with whatever wakes on the kernel's tick.
+        let period_ns = if machine_wide { period_ns - period_ns / 1000 } else { period_ns };
+        let source = timer(Role::Samples { metric: MetricId::CPU, weight: 1 }, period_ns, self.abilities);
+        self.all.push(Source { machine_wide, ..source }.with_stacks(self.abilities));
+    }
+
+    /// Has BPF copy the paths of the system calls. Where it cannot, the kernel's own fields remain.
+    pub fn copy_paths(&self, copier: &Copier) {
+        for (trial, index) in &self.trials {
+            if let Role::Tracepoint { format, .. } = &self.all[*index].role {
+                let offsets: Vec<_> = format.fields.iter().filter_map(|field| field.path_pointer).collect();
+                if !offsets.is_empty() {
+                    let _ = copier.copy_paths(trial, &offsets);
+                }
+            }
+        }
     }
 
     fn add_waits(&mut self, trace: &mut Trace) {
@@ -194,7 +224,9 @@ impl Sources {
 
     fn add_tried(&mut self, source: Source) -> std::io::Result<()> {
         let trial = source.try_out(self.abilities)?;
-        self.trials.extend((source.attributes.type_ == sys::PERF_TYPE_TRACEPOINT).then_some(trial));
+        self.trials.extend(
+            (source.attributes.type_ == sys::PERF_TYPE_TRACEPOINT).then_some((trial, self.all.len())),
+        );
         self.all.push(source);
         Ok(())
     }

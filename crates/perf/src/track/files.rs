@@ -1,6 +1,6 @@
 //! Turns system calls into file operations, by following what each descriptor means.
 //!
-//! A path comes from the call that opened it, where the kernel copies that argument. Otherwise `/proc`
+//! A path comes from the call that opened it, where BPF or the kernel copies it. Otherwise `/proc`
 //! is asked. That tells what the descriptor means now, so the answer is taken back if the records up to
 //! now turn out to close it. Rows therefore wait for one round.
 
@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use tracesift_trace::{FileIo, FileOperation, ProcessId, StringId, ThreadId, Trace};
 
 use crate::kernel::{now_ns, procfs};
-use crate::records::Format;
 use crate::sources::{Call, FileCall};
 
 /// The working folder counts as a descriptor.
@@ -129,7 +128,7 @@ impl Files {
         time_ns: u64,
         thread: ThreadId,
         call: FileCall,
-        format: &Format,
+        name: Option<&str>,
         raw: &[u8],
     ) {
         let (process, number) = (trace.threads[thread].process, u64::from(word(raw, 0) as u32));
@@ -141,15 +140,11 @@ impl Files {
         };
         let arguments = [1, 2, 3].map(|at| word(raw, at) as i32);
         let (file, is_resolved) = match call {
-            Call::Path { at } | Call::Open { at, .. } => self.resolve(
-                trace,
-                time_ns,
-                process,
-                if at { arguments[0] } else { FOLDER },
-                format.text(raw).as_deref(),
-            ),
+            Call::Path { at } | Call::Open { at, .. } => {
+                self.resolve(trace, time_ns, process, if at { arguments[0] } else { FOLDER }, name)
+            }
             Call::ChangeFolder { by_descriptor: false } => {
-                self.resolve(trace, time_ns, process, FOLDER, format.text(raw).as_deref())
+                self.resolve(trace, time_ns, process, FOLDER, name)
             }
             _ => (self.descriptor(trace, process, arguments[0]), true),
         };
@@ -178,6 +173,10 @@ impl Files {
         name: Option<&str>,
     ) -> (Descriptor, bool) {
         let Some(name) = name else { return (Descriptor::known(StringId::EMPTY, true), false) };
+        // The kernel's own copy of a long path ends like this.
+        if name.len() > 60 && name.ends_with("...") {
+            return (Descriptor::known(trace.string(name), true), false);
+        }
         if name.starts_with('/') {
             return (Descriptor::known(trace.string(name), true), true);
         }

@@ -8,9 +8,11 @@ mod tasks;
 
 use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, Event, Sample as Row, StackId, ThreadId, Value, Waker};
+use tracesift_unwind::Piece;
 
 use self::losses::Losses;
 pub use self::tasks::Tasks;
+use crate::bpf::paths_and_stack;
 use crate::kernel::drain::Entry;
 use crate::records::{Format, Origin, Record, Sample};
 use crate::sources::{Role, Source};
@@ -75,6 +77,7 @@ impl Tracker {
         let is_inherited = opened.root != 0 && !matches!(source.role, Role::Tracepoint { .. });
         let thread = self.tasks.target_thread(builder, origin, is_inherited);
         match (&entry.record, thread) {
+            (Record::Sample { .. }, _) if opened.root == 0 && self.tasks.before_exec == Some(pid) => {}
             (&Record::Sample { in_kernel, body }, _) => {
                 let Some(sample) = Sample::parse(body, &source.attributes.layout()) else { return };
                 match (&source.role, thread) {
@@ -84,9 +87,10 @@ impl Tracker {
                         self.gather(builder, sources, if opened.root == 0 { 0 } else { tid }, row, &sample);
                     }
                     (_, Some(thread)) => {
-                        let pieces = source.deep.then_some(entry.pieces);
+                        let (paths, pieces) = paths_and_stack(entry.pieces);
+                        let pieces = source.deep.then_some(pieces);
                         let stack = self.tasks.stack(builder, time_ns, thread, &sample, pieces, in_kernel);
-                        self.store(builder, &source.role, entry.ring, Row::cpu(time_ns, thread, entry.cpu, stack), &sample);
+                        self.store(builder, &source.role, entry.ring, Row::cpu(time_ns, thread, entry.cpu, stack), &sample, paths);
                     }
                     (_, None) => {}
                 }
@@ -132,7 +136,15 @@ impl Tracker {
 
     /// Stores a target's sample as what its source makes of it.
     #[inline]
-    fn store(&mut self, builder: &mut Builder, role: &Role, ring: usize, row: Row, sample: &Sample) {
+    fn store(
+        &mut self,
+        builder: &mut Builder,
+        role: &Role,
+        ring: usize,
+        row: Row,
+        sample: &Sample,
+        paths: &[Piece],
+    ) {
         let event = |kind| Event::new(row.time_ns, row.thread, row.cpu, kind, row.stack);
         match role {
             &Role::Samples { metric, weight } => add_sample(builder, Row { metric, ..row }, weight),
@@ -145,10 +157,10 @@ impl Tracker {
             }
             Role::Tracepoint { kind, format, file_call } => {
                 if let &Some(kind) = kind {
-                    builder
-                        .trace
-                        .events
-                        .push(event(kind), format.values(sample.raw, |tid| self.tasks.has_thread(tid)));
+                    builder.trace.events.push(
+                        event(kind),
+                        format.values(sample.raw, paths, |tid| self.tasks.has_thread(tid)),
+                    );
                 }
                 if let &Some(call) = file_call {
                     self.tasks.files.call(
@@ -156,7 +168,7 @@ impl Tracker {
                         row.time_ns,
                         row.thread,
                         call,
-                        format,
+                        format.path(sample.raw, paths).as_deref(),
                         sample.raw,
                     );
                 }

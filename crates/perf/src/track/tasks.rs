@@ -27,6 +27,8 @@ pub struct Tasks {
     pub targets: Targets,
     pub binaries: Binaries,
     pub files: Files,
+    /// A launched process that is still a copy of the recorder.
+    pub before_exec: Option<u32>,
     pub runtimes: Runtimes,
     stacks: Stacks,
     records_waits: bool,
@@ -48,6 +50,7 @@ impl Tasks {
             targets,
             binaries: Binaries::default(),
             files: Files::new(follows_files),
+            before_exec: None,
             runtimes,
             stacks: Stacks::new(kernel_text),
             records_waits,
@@ -214,6 +217,7 @@ impl Tasks {
         let thread = self.live_thread(builder, time_ns, pid, tid);
         builder.thread_named(thread, name);
         if exec {
+            self.before_exec.take_if(|launched| *launched == pid);
             let process = builder.trace.threads[thread].process;
             let running = self.running.entry(process).or_default();
             let others: Vec<_> = running.threads.iter().copied().filter(|&other| other != thread).collect();

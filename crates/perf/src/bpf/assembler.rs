@@ -1,4 +1,4 @@
-//! Just enough of BPF's instruction set (RFC 9669) to write the program without a compiler.
+//! Just enough of BPF's instruction set (RFC 9669) to write the programs without a compiler.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -41,6 +41,7 @@ pub enum Operation {
     Add = 0x07,
     Subtract = 0x17,
     And = 0x57,
+    Xor = 0xa7,
     Move = 0xb7,
     /// Clears the upper half.
     Move32 = 0xb4,
@@ -60,7 +61,10 @@ pub enum Condition {
 pub enum Helper {
     MapLookup = 1,
     PerfEventOutput = 25,
+    CurrentTaskAddress = 35,
     ProbeReadUser = 112,
+    ProbeReadKernel = 113,
+    ProbeReadUserText = 114,
     CurrentTask = 158,
     TaskRegisters = 175,
     Loop = 181,
@@ -146,7 +150,7 @@ impl Assembler {
         self.set(Register::R0, result).emit(0x95, 0, 0, 0, 0)
     }
 
-    /// Names the next instruction. Jumps only go forward.
+    /// Names the next instruction.
     pub fn label(&mut self, name: &'static str) -> &mut Self {
         self.labels.push((name, self.code.len()));
         self
@@ -158,8 +162,8 @@ impl Assembler {
 
     pub fn finish(mut self) -> Vec<u64> {
         for &(at, bit, label) in &self.references {
-            let distance = self.position(label) - at - 1;
-            self.code[at] |= (distance as u64) << bit;
+            let distance = self.position(label).wrapping_sub(at + 1);
+            self.code[at] |= u64::from(distance as u16) << bit;
         }
         self.code
     }

@@ -5,32 +5,27 @@
 //! the thread's control block on top of its stack. Of any other stack, such as a coroutine's, it copies
 //! what the kernel would.
 
-use std::io;
 use std::os::fd::BorrowedFd;
 
+use super::KERNEL_COPY_BYTES;
 use super::assembler::Condition::{Above, AtLeast, AtMost, Equal, Unequal};
-use super::assembler::Operation::{Add, And, Move32, Subtract};
-use super::assembler::Register::{R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, R10};
+use super::assembler::Operation::{Add, And, Subtract};
+use super::assembler::Register::{R0, R1, R2, R3, R4, R6, R7, R8, R9, R10};
 use super::assembler::{Assembler, Helper};
-use super::{KERNEL_COPY_BYTES, btf};
+use super::btf::Types;
+use super::mark::Mark;
+use super::piece::{self, ADDRESS, CONTEXT, DATA, PAGE, SPARE};
 
-const PAGE: i32 = 4096;
 /// Reading a page that was never touched costs a fault, so only this many are skipped in one stack.
 const MOST_GAPS: i32 = 64;
 
-// The scratch memory of one CPU. A piece runs from LENGTH to the end of its data.
+// In the scratch memory.
 const TOP: i16 = 0;
 const GAPS_LEFT: i16 = 8;
 const KEEP_SAMPLE: i16 = 16;
-const LENGTH: i16 = 28;
-const ADDRESS: i16 = 32;
-const DATA: i16 = 40;
-pub const SCRATCH_BYTES: u32 = DATA as u32 + PAGE as u32;
 
-// The main function's stack.
-const CONTEXT: i16 = -8;
+// On the main function's stack.
 const SCRATCH: i16 = -16;
-const SPARE: i16 = -24;
 
 /// The offsets of the kernel's fields that the program reads.
 pub struct KernelLayout {
@@ -44,16 +39,13 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 const STACK_POINTER: i16 = if IS_ARM { 31 * 8 } else { 19 * 8 };
 
 impl KernelLayout {
-    pub fn read() -> io::Result<Self> {
+    pub fn read(types: &mut Types) -> Option<Self> {
         let thread_pointer: &[&str] =
             if IS_ARM { &["thread", "uw", "tp_value"] } else { &["thread", "fsbase"] };
-        btf::with_kernel_types(|types| {
-            let mut offset = |name, path| types.offset(name, path)?.try_into().ok();
-            Some(Self {
-                task_memory: offset("task_struct", &["mm"])?,
-                task_thread_pointer: offset("task_struct", thread_pointer)?,
-                memory_stack_start: offset("mm_struct", &["start_stack"])?,
-            })
+        Some(Self {
+            task_memory: types.offset("task_struct", &["mm"])?,
+            task_thread_pointer: types.offset("task_struct", thread_pointer)?,
+            memory_stack_start: types.offset("mm_struct", &["start_stack"])?,
         })
     }
 }
@@ -61,12 +53,18 @@ impl KernelLayout {
 /// Returns the instructions, and the position of the second function among them.
 pub fn assemble(
     layout: &KernelLayout,
+    mark: Option<&Mark>,
     scratch: BorrowedFd,
     output: BorrowedFd,
     most_bytes: u32,
 ) -> (Vec<u64>, usize) {
     let mut code = Assembler::default();
+    code.store(R10, CONTEXT, R1);
+    mark.inspect(|mark| mark.check(&mut code, "foreign"));
     find_stack(&mut code, layout, scratch, most_bytes as i32);
+    if mark.is_some() {
+        code.label("foreign").exit(0);
+    }
     copy_page(&mut code, output);
     let callback = code.position("copy_page");
     (code.finish(), callback)
@@ -75,13 +73,8 @@ pub fn assemble(
 /// Has the task in R6, the scratch memory in R7, the stack pointer in R8 and the top in R9. It returns
 /// whether the kernel should write the sample.
 fn find_stack(code: &mut Assembler, layout: &KernelLayout, scratch: BorrowedFd, most_bytes: i32) {
-    code.store(R10, CONTEXT, R1);
-    code.set(R1, 0)
-        .store(R10, SPARE, R1)
-        .set_map(R1, scratch)
-        .set_sum(R2, R10, SPARE)
-        .call(Helper::MapLookup);
-    code.jump_if(R0, Equal, 0, "no_stack").set(R7, R0).store(R10, SCRATCH, R7);
+    piece::find_scratch(code, scratch, "no_stack");
+    code.store(R10, SCRATCH, R7);
     code.call(Helper::CurrentTask).set(R6, R0);
     code.set(R1, R6).call(Helper::TaskRegisters).load(R8, R0, STACK_POINTER);
     code.set(R1, MOST_GAPS).store(R7, GAPS_LEFT, R1);
@@ -127,13 +120,8 @@ fn copy_page(code: &mut Assembler, output: BorrowedFd) {
     code.load(R1, R7, GAPS_LEFT).jump_if(R1, Equal, 0, "stop").op(Subtract, R1, 1).store(R7, GAPS_LEFT, R1);
     code.op(Add, R8, R9).store(R7, ADDRESS, R8).exit(0);
 
-    code.label("write").store32(R7, LENGTH, R9);
-    code.set(R1, R6).set_map(R2, output).op(Move32, R3, -1).set_sum(R4, R7, LENGTH).set_sum(
-        R5,
-        R9,
-        DATA - LENGTH,
-    );
-    code.call(Helper::PerfEventOutput).jump_if(R0, Unequal, 0, "ring_full");
+    piece::write(code.label("write"), output);
+    code.jump_if(R0, Unequal, 0, "ring_full");
     code.op(Add, R8, R9).store(R7, ADDRESS, R8).exit(0);
     // The kernel has counted this piece as lost, which stands for the sample.
     code.label("ring_full").set(R1, 0).store(R7, KEEP_SAMPLE, R1);

@@ -1,4 +1,4 @@
-//! The calls of `bpf(2)` that the program needs. Each takes its own view of `union bpf_attr`.
+//! The calls of `bpf(2)` that the programs need. Each takes its own view of `union bpf_attr`.
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -7,6 +7,9 @@ use crate::kernel::checked;
 
 pub const PERF_EVENT_ARRAY: u32 = 4;
 pub const PER_CPU_ARRAY: u32 = 6;
+
+pub const FOR_TRACEPOINTS: u32 = 5;
+pub const FOR_SAMPLES: u32 = 7;
 
 const MAP_CREATE: i32 = 0;
 const MAP_UPDATE_ELEM: i32 = 2;
@@ -56,22 +59,22 @@ struct ProgramAttributes {
     line_bytes: u32,
 }
 
-/// Loads a program for perf events, whose second function starts at instruction `callback`.
-pub fn load_program(code: &[u64], callback: usize) -> io::Result<OwnedFd> {
-    const PERF_EVENT_PROGRAM: u32 = 7;
+/// Loads a program. Its second function, if it has one, starts at instruction `callback`.
+pub fn load_program(kind: u32, code: &[u64], callback: Option<usize>) -> io::Result<OwnedFd> {
     let types = load_function_type()?;
-    let functions = [[0, FUNCTION_TYPE], [callback as u32, FUNCTION_TYPE]];
+    let starts = [0].into_iter().chain(callback);
+    let functions: Vec<_> = starts.map(|start| [start as u32, FUNCTION_TYPE]).collect();
     let attributes = ProgramAttributes {
-        kind: PERF_EVENT_PROGRAM,
+        kind,
         instruction_count: code.len() as u32,
         instructions: code.as_ptr() as u64,
         // The kernel keeps the functions that read user memory for licences that go with its own.
         licence: c"Dual MIT/GPL".as_ptr() as u64,
-        name: *b"tracesift_stack\0",
+        name: *b"tracesift\0\0\0\0\0\0\0",
         types_fd: types.as_raw_fd() as u32,
         function_bytes: 8,
         functions: functions.as_ptr() as u64,
-        function_count: 2,
+        function_count: functions.len() as u32,
         ..ProgramAttributes::default()
     };
     // SAFETY: the struct follows the command's fields, and what it points to outlives the call.

@@ -39,13 +39,13 @@ impl<'a> Types<'a> {
     }
 
     /// The offset in bytes of a field, which `path` reaches through nested structs.
-    pub fn offset(&mut self, name: &str, path: &[&str]) -> Option<u32> {
+    pub fn offset(&mut self, name: &str, path: &[&str]) -> Option<i16> {
         let mut id = 1;
         while self.start(id).map(|at| self.kind_and_count(at).0 != STRUCT || !self.is_named(at, name))? {
             id += 1;
         }
         let step = |(id, sum), field: &&str| self.member(id, field).map(|(id, bits)| (id, sum + bits));
-        Some(path.iter().try_fold((id, 0), step)?.1 / 8)
+        (path.iter().try_fold((id, 0), step)?.1 / 8).try_into().ok()
     }
 
     /// The type and the offset in bits of a member, which may lie in a nameless struct or union.
