@@ -171,6 +171,8 @@ def loop() -> None:
         print(
             f"the target ran for {own_cpu_s(pid):.0f} s; peak heap {peak_mb:.1f} MB, peak files {peak_disk_mb:.1f} MB"
         )
+        tracesift("snapshot", "--name", "loop", "-o", "loop.sift")
+        print(f"peak resident memory, with a snapshot: {megabytes(recorder, 'VmHWM'):.1f} MB")
         for name in ["loop", "plain"]:
             save(name, name)
     if peak_mb + peak_disk_mb > LOOP_MB + BASE_MB or not has_function("loop.sift", "turn_left"):

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use sevenz_rust2::encoder_options::Lzma2Options;
 use sevenz_rust2::{ArchiveEntry, ArchiveWriter};
 
 use crate::output::{self, Output, cannot_write};
@@ -119,7 +120,7 @@ impl Delivery {
         let mut name = unpacked_stem(path, self.destination.format);
         name.push(format!(".{}", self.destination.format.extension()));
         let packed = Output::at(path).and_then(|mut archive| {
-            pack(self.file(), &name.to_string_lossy(), archive.file())
+            pack(self.file(), &name.to_string_lossy(), self.destination.format, archive.file())
                 .map_err(|cause| cannot_write(path, cause))?;
             archive.keep()
         });
@@ -132,13 +133,24 @@ impl Delivery {
     }
 }
 
-fn pack(mut trace: &File, name: &str, archive: &File) -> io::Result<()> {
+fn pack(mut trace: &File, name: &str, format: Format, archive: &File) -> io::Result<()> {
     trace.rewind()?;
     let mut entry = ArchiveEntry::new_file(name);
     if let Ok(modified) = trace.metadata()?.modified()?.try_into() {
         (entry.last_modified_date, entry.has_last_modified_date) = (modified, true);
     }
     let mut writer = ArchiveWriter::new(BufWriter::new(archive)).map_err(io::Error::other)?;
+    writer.set_content_methods(vec![compression(format).into()]);
     writer.push_archive_entry(entry, Some(BufReader::new(trace))).map_err(io::Error::other)?;
     writer.finish()?.flush()
+}
+
+fn compression(format: Format) -> Lzma2Options {
+    /// Each thread packs this much at a time, and takes about twelve times as much memory.
+    const BLOCK_BYTES: u64 = 8 << 20;
+    const MOST_THREADS: usize = 4;
+    // A .sift is compressed already, so effort gains nothing.
+    let level = if format == Format::Sift { 0 } else { 5 };
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    Lzma2Options::from_level_mt(level, threads as u32, BLOCK_BYTES)
 }

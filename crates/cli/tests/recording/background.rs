@@ -197,6 +197,8 @@ fn all_records_processes_that_were_not_named() {
     let sandbox = Sandbox::new();
     let earlier = sandbox.start_workload(FOREVER);
     succeed(&mut sandbox.tracesift("start --all"));
+    expect(&mut sandbox.tracesift("start --name star -t *"), 0, "the whole machine");
+    succeed(&mut sandbox.tracesift("cancel --name star"));
     let mut later = sandbox.start_workload("200");
     later.code();
     succeed(&mut sandbox.tracesift("stop -o a.sift"));

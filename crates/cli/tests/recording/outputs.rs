@@ -34,6 +34,9 @@ fn a_failed_start_leaves_an_existing_file_alone() {
     );
     expect(&mut sandbox.tracesift("profile -o a.sift -t no-such-name"), 1, "no running process is named");
     expect(&mut sandbox.tracesift("run -o a.sift --enable nosuch/event true"), 125, "nosuch");
+    let target = sandbox.start_workload(FOREVER);
+    let with_dump = format!("profile -o a.sift --enable nosuch/event -m -t {}", target.pid());
+    expect(&mut sandbox.tracesift(&with_dump), 1, "nosuch");
     assert_eq!(fs::read(sandbox.path("a.sift")).unwrap(), b"precious");
     assert_eq!(sandbox.files(), ["a.sift"]);
 }

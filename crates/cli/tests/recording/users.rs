@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, lchown, symlink};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use serde_json::Value;
@@ -160,4 +161,14 @@ fn an_ordinary_user_records_their_own_processes_and_is_told_of_the_rest() {
         "belongs to another user",
     );
     assert!(!sandbox.path("b.sift").exists());
+
+    expect(&mut as_nobody(&sandbox, &format!("start -t {}", sandbox.name)), 0, "belongs to another user");
+    let mut own = sandbox.command(sandbox.workload());
+    let own = Running::start(own.arg(FOREVER).uid(NOBODY).gid(NOBODY));
+    eventually("the user's own process", || {
+        succeed(&mut as_nobody(&sandbox, "snapshot -o c.sift"));
+        samples_in(&sandbox.trace("c.sift"), "sixty") > 0
+    });
+    succeed(&mut as_nobody(&sandbox, "stop -o c.sift"));
+    assert_eq!(sampled_pids(&sandbox.trace("c.sift")), [own.pid()]);
 }

@@ -69,7 +69,9 @@ fn host(
         system_keywords: plan.system_keywords,
     })?;
     let dumps = recording.dumps.iter().map(|path| path.display().to_string()).collect();
-    let notices = recording.notices().to_vec();
+    let mut notices = recording.notices().to_vec();
+    let is_warned_of = |remedy: &str| recording.warnings.iter().any(|warning| warning.ends_with(remedy));
+    notices.retain(|notice| notice.remedy.is_empty() || !is_warned_of(&notice.remedy));
     starter.release(&Started {
         notices,
         targets: recording.targets(),

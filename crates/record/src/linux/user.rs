@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use tracesift_symbols::stranger_on_the_way;
+
 use super::account::{Account, own_uid, sudo_ids};
 
 /// Where programs keep their state, below a user's home.
@@ -35,20 +37,6 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
         return Err(io::Error::other("another user owns it, or can write to it"));
     }
     Ok(())
-}
-
-/// For root, a part of the path with which another user could later lead it elsewhere.
-fn stranger_on_the_way(path: &Path) -> Option<PathBuf> {
-    let is_open = |place: &Path| {
-        place.symlink_metadata().is_ok_and(|entry| {
-            let is_shared = entry.is_dir() && entry.mode() & 0o002 != 0 && entry.mode() & libc::S_ISVTX == 0;
-            entry.uid() != 0 || is_shared
-        })
-    };
-    let real = path.ancestors().find_map(|place| place.canonicalize().ok()).filter(|_| own_uid() == 0)?;
-    // The root of a user namespace sees `/` as nobody's.
-    let mut places = path.ancestors().chain(real.ancestors()).filter(|place| place.parent().is_some());
-    places.find(|place| is_open(place)).map(Path::to_owned)
 }
 
 /// Where programs keep this user's state.

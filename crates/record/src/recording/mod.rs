@@ -117,7 +117,7 @@ impl Recording {
             request.minidumps.iter().flat_map(|asked| found.iter().map(move |p| (asked, p)))
         {
             match write_minidump(minidumps, process) {
-                Ok(path) => dumps.push(path),
+                Ok(dump) => dumps.push(dump),
                 Err(error) => warnings.push(format!("no minidump of process {}: {error:#}", process.pid)),
             }
         }
@@ -134,6 +134,8 @@ impl Recording {
         store.flush(&mut builder).map_err(|cause| cannot_write(delivery.path(), cause))?;
         let child = held.map(Held::release).transpose()?;
         let failure = delivery.publish().err();
+        let dumps =
+            dumps.iter_mut().filter_map(|dump| dump.keep().ok().map(|()| dump.path().to_owned())).collect();
 
         let (next_flush, progress) = (started + LIMITED_FLUSH_INTERVAL, Progress::default());
         Ok(Self {
@@ -320,11 +322,9 @@ impl Recording {
     }
 }
 
-fn write_minidump(minidumps: &Minidumps, process: &Process) -> Result<PathBuf> {
-    let mut output = Output::new_in(&minidumps.folder, etwprof_stem(&process.name, process.pid), "dmp")?;
-    crate::os::minidump::write(process.pid, minidumps.flags, output.file())?;
-    output.keep()?;
-    Ok(output.path().to_owned())
+fn write_minidump(minidumps: &Minidumps, process: &Process) -> Result<Output> {
+    let output = Output::new_in(&minidumps.folder, etwprof_stem(&process.name, process.pid), "dmp")?;
+    crate::os::minidump::write(process.pid, minidumps.flags, output.file()).map(|()| output)
 }
 
 /// Stores each text under the paths that the debug information gives it, which depend on the build.

@@ -178,9 +178,12 @@ impl Followed {
                 return false;
             }
             let Err(error) = source.attach(process.pid, builder) else { return true };
-            let context = format!("cannot record process {} ({:?})", process.pid, process.name);
+            let context = format!("cannot record {:?}", process.name);
             if process::find(process.pid).is_some() {
-                builder.trace.info.notice("A target could not be recorded.", format!("{error:#}"));
+                builder.trace.info.notice(
+                    format!("A process named {:?} could not be recorded:", process.name),
+                    format!("{error:#}"),
+                );
             }
             refusals.push((process.pid, error.context(context)));
             false
