@@ -65,7 +65,11 @@ impl Emulation {
         }
         let by_name: Vec<_> =
             providers.into_iter().filter(|provider| provider.source.guid().is_none()).collect();
-        let (mut survey, mut schemas) = (Survey::default(), Schemas::default());
+        let first_tick = request
+            .from_ns
+            .filter(|&from_ns| from_ns > 0)
+            .map_or(0, |from_ns| reader.header().clock().tick(from_ns));
+        let (mut survey, mut schemas) = (Survey::starting_at(first_tick), Schemas::default());
         let (mut loggers, mut last_tick) = (FxHashSet::default(), 0);
         reader.for_each(|record| {
             survey.observe(record);

@@ -16,8 +16,11 @@ use crate::record::Record;
 
 /// How many bytes of buffers are loaded ahead of their use, over all processors.
 const READ_AHEAD_BYTES: usize = 2 << 20;
-/// The most that one buffer of each processor may take together.
-const MAX_OPEN_BYTES: u64 = 4 << 30;
+/// The most that one compressed buffer of each processor may expand to together.
+const MAX_OPEN_BYTES: u64 = 1 << 30;
+/// Real files expand tenfold.
+const MAX_EXPANSION: u64 = 1024;
+const EXPANSION_ALLOWANCE: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -31,8 +34,10 @@ pub enum ReadError {
         "its buffers are compressed with {0}, which tracesift cannot expand; run `xperf -merge IN OUT` on it"
     )]
     Compression(&'static str),
-    #[error("it needs more than 4 GiB for one buffer of each processor, so it is damaged; copy it again")]
+    #[error("it needs more than 1 GiB for one buffer of each processor, so it is damaged; copy it again")]
     TooLarge,
+    #[error("it expands to over {MAX_EXPANSION} times its size, so it is damaged; copy it again")]
+    ExpandsTooFar,
 }
 
 pub struct Reader {
@@ -60,9 +65,16 @@ impl Reader {
         }
         let first = Place { offset: 0, stored: size.min(buffer.size.into()) as u32, header: buffer };
         let index = index::build(&input, first, &header)?;
-        let largest = |places: &Vec<Place>| places.iter().map(|place| u64::from(place.header.end)).max();
-        if index.streams.iter().filter_map(largest).sum::<u64>() > MAX_OPEN_BYTES {
+        let expanded =
+            |place: &Place| if place.header.is_compressed() { u64::from(place.header.end) } else { 0 };
+        let largest = index.streams.iter().filter_map(|places| places.iter().map(expanded).max());
+        if largest.sum::<u64>() > MAX_OPEN_BYTES {
             return Err(ReadError::TooLarge);
+        }
+        if index.streams.iter().flatten().map(expanded).sum::<u64>()
+            > EXPANSION_ALLOWANCE + size * MAX_EXPANSION
+        {
+            return Err(ReadError::ExpandsTooFar);
         }
         Ok(Self { input: Arc::new(input), header, index })
     }

@@ -73,6 +73,8 @@ pub struct Filter {
     files: files::Files,
     processors: Vec<Processor>,
     has_switch_batches: bool,
+    /// When each thread began the wait that reaches into the time range.
+    waiting_since: FxHashMap<u32, u64>,
 }
 
 impl Filter {
@@ -99,6 +101,7 @@ impl Filter {
             files: files::Files::default(),
             processors: Vec::new(),
             has_switch_batches: false,
+            waiting_since: FxHashMap::default(),
         }
     }
 
@@ -110,6 +113,7 @@ impl Filter {
         let threads = survey.elder_threads().filter(|&(_, pid)| self.targets.contains(pid));
         self.threads.extend(threads.map(|(tid, _)| (tid, Thread::default())));
         self.has_switch_batches = survey.has_switch_batches;
+        self.waiting_since.clone_from(&survey.waiting_since);
     }
 
     #[inline]
@@ -231,11 +235,18 @@ impl Filter {
             thread.expect_stack(record.time);
             (thread.waiting, kept) = (false, true);
         }
-        if let Some(thread) = self.target_thread(switch.old_tid).filter(|_| in_range || kept) {
+        let is_needed = kept || self.waits_in_range(switch.old_tid, record.time);
+        if let Some(thread) = self.target_thread(switch.old_tid).filter(|_| is_needed) {
             (thread.waiting, kept) = (true, true);
         }
         self.processor(record).running = in_range.then_some(switch.new_tid);
         kept
+    }
+
+    /// Whether a thread that leaves the CPU at this time waits during the time range.
+    #[inline]
+    fn waits_in_range(&self, tid: u32, time: u64) -> bool {
+        self.range.contains(&time) || self.waiting_since.get(&tid) == Some(&time)
     }
 
     fn switch_batch(
@@ -245,9 +256,17 @@ impl Filter {
         emit: &mut impl FnMut(&Record<'_>),
     ) -> bool {
         self.has_switch_batches = true;
-        let range = self.range.clone();
-        let first_kept =
-            { batch }.position(|left| range.contains(&left.time) && self.target_thread(left.tid).is_some());
+        let mut first_kept = None;
+        for (position, left) in batch.enumerate() {
+            // Only a thread's next departure tells when it came back.
+            let waits = self.waits_in_range(left.tid, left.time);
+            if self
+                .target_thread(left.tid)
+                .is_some_and(|thread| std::mem::replace(&mut thread.waiting, waits) || waits)
+            {
+                first_kept.get_or_insert(position);
+            }
+        }
         let previous = &mut self.processor(record).batch;
         match first_kept {
             None => previous.hold(record),

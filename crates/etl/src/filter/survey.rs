@@ -25,16 +25,43 @@ pub struct Survey {
     changes: Vec<(Announcement, bool)>,
     /// For each tid, its process if the thread is older than the trace.
     threads: FxHashMap<u32, Option<u32>>,
+    /// The first tick of the time range that is to be kept.
+    range_start: u64,
+    /// For each thread that may be off the CPU by then, when it left.
+    pub(super) waiting_since: FxHashMap<u32, u64>,
     pub(super) has_switch_batches: bool,
     pub(super) last_rundown_tick: Option<u64>,
 }
 
 impl Survey {
+    /// For a filter whose time range starts at this tick.
+    pub fn starting_at(range_start: u64) -> Self {
+        Self { range_start, ..Self::default() }
+    }
+
     #[inline]
     pub fn observe(&mut self, record: &Record<'_>) {
         match record.hook() {
             Some(0x0301..=0x0304 | 0x0327 | 0x0501..=0x0504) => self.task(record),
-            Some(hook::SWITCH_BATCH) => self.has_switch_batches = true,
+            Some(hook::SWITCH) if record.time < self.range_start => self.switch(record),
+            Some(hook::SWITCH_BATCH) => self.switch(record),
+            _ => {}
+        }
+    }
+
+    fn switch(&mut self, record: &Record<'_>) {
+        match decode(record) {
+            Decoded::Switch(switch) => {
+                self.waiting_since.remove(&switch.new_tid);
+                self.waiting_since.insert(switch.old_tid, record.time);
+            }
+            Decoded::SwitchBatch(batch) => {
+                self.has_switch_batches = true;
+                for left in batch.take_while(|left| left.time < self.range_start) {
+                    let since = self.waiting_since.entry(left.tid).or_default();
+                    *since = left.time.max(*since);
+                }
+            }
             _ => {}
         }
     }

@@ -7,7 +7,8 @@ use tracesift_etl::{
 };
 use tracesift_plan::Guid;
 
-use crate::support::{header, reader, records};
+use crate::script::header;
+use crate::support::{reader, records};
 
 /// The kind of header, the processor, the time since the last record, the payload's pattern and its length.
 type Shape = (u8, u16, u64, u8, usize);

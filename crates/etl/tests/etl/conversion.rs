@@ -3,8 +3,8 @@ use tracesift_etl::{Header, Request};
 use tracesift_plan::{Guid, Plan};
 use tracesift_trace::{ModuleIdentity, Trace, Waker};
 
-use crate::script::{END, KERNEL, LISTED, LISTED_AT_END, START, Script, payload};
-use crate::support::{filter, header, stack_text, trace};
+use crate::script::{END, KERNEL, LISTED, LISTED_AT_END, START, Script, header, payload};
+use crate::support::{filter, stack_text, trace};
 
 fn stacks(trace: &Trace) -> Vec<String> {
     trace.samples.iter().map(|sample| stack_text(trace, sample.stack)).collect()

@@ -1,5 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
+use tracesift_etl::decode::hook;
 use tracesift_etl::{Descriptor, Emulation, Request, item};
 use tracesift_plan::{Guid, Plan, parse_enable};
 
@@ -82,6 +83,29 @@ fn a_time_range_keeps_what_its_events_need() {
     let expected = [("cpu App.Main;nt.exe+0".to_owned(), 1), ("wait App.Main".to_owned(), 100_000)];
     assert_eq!(profile(&trace(&output), 10), expected.into());
     assert!(filter(&output, &request, false) == output);
+}
+
+#[test]
+fn a_wait_that_began_before_the_time_range_is_kept() {
+    let batch =
+        |first_time: u64, delta: u32| payload().u64(first_time).u32(11).zeros(60 + 16).u32(delta << 15 | 2);
+    let idle = |first_time: u64, delta: u16| payload().u64(first_time).zeros(64 + 16).u16(delta << 2);
+    for batched in [false, true] {
+        let mut script = Script::new();
+        script.at(1).program(LISTED, 10, 1, "a.exe");
+        for (left, back) in [(10, 20), (30, 300), (400, 410), (420, 430), (440, 450)] {
+            if batched {
+                script.at(left).kernel(hook::SWITCH_BATCH, 2, batch(left - 1, 1));
+                script.at(back).kernel(hook::SWITCH_BATCH, 2, idle(back - 1, 1));
+            } else {
+                script.at(left).switch(11, 0, &[]).at(back).switch(0, 11, &[]);
+            }
+        }
+        let request = Request { from_ns: Some(100_000), to_ns: Some(200_000), ..of_pid(10) };
+        let waits = trace(&filter(&script.finish(), &request, false)).waits;
+        assert_eq!((waits[0].start_ns, waits[0].end_ns()), (30_000, 300_000));
+        assert!(waits.len() <= 2);
+    }
 }
 
 #[test]

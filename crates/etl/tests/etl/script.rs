@@ -6,8 +6,6 @@ use tracesift_etl::decode::hook;
 use tracesift_etl::{Composer, Descriptor, Header, NO_ID, Origin, Payload, Writer};
 use tracesift_plan::{Guid, known};
 
-use crate::support::header;
-
 pub const START: u16 = 1;
 pub const END: u16 = 2;
 pub const LISTED: u16 = 3;
@@ -18,6 +16,22 @@ pub struct Script {
     writer: Writer<Cursor<Vec<u8>>>,
     composer: Composer,
     origin: Origin,
+}
+
+pub fn header() -> Header {
+    let (os_major, os_build, pointer_size) = (10, 22621, 8);
+    let start_time = 133_000_000_000_000_000;
+    Header {
+        os_major,
+        os_build,
+        pointer_size,
+        processors: 2,
+        cpu_mhz: 3000,
+        perf_frequency: 1_000_000,
+        clock_type: 1,
+        start_time,
+        ..Header::default()
+    }
 }
 
 pub fn payload() -> Payload {

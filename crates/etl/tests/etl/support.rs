@@ -1,24 +1,8 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use tracesift_etl::{Emulation, Events, Header, Reader, Records, Request, read_trace};
+use tracesift_etl::{Emulation, Events, Reader, Records, Request, read_trace};
 use tracesift_trace::{FrameId, ModuleId, StackId, ThreadId, Trace};
-
-pub fn header() -> Header {
-    let (os_major, os_build, pointer_size) = (10, 22621, 8);
-    let start_time = 133_000_000_000_000_000;
-    Header {
-        os_major,
-        os_build,
-        pointer_size,
-        processors: 2,
-        cpu_mhz: 3000,
-        perf_frequency: 1_000_000,
-        clock_type: 1,
-        start_time,
-        ..Header::default()
-    }
-}
 
 pub fn reader(file: &[u8]) -> Reader {
     Reader::new(file.to_vec()).unwrap()
