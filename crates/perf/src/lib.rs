@@ -2,6 +2,8 @@
 //!
 //! A plan becomes `sources` of events. `events` opens them, `kernel` drains their rings in time order, and
 //! `track` turns the `records` into rows. `bpf` copies whole stacks and paths where that is allowed.
+//!
+//! [`file`] reads the same records from a perf.data, on any system.
 
 #[cfg(target_os = "linux")]
 mod bpf;
@@ -9,6 +11,7 @@ mod bpf;
 mod capabilities;
 #[cfg(target_os = "linux")]
 mod error;
+pub mod file;
 #[cfg(target_os = "linux")]
 mod events;
 #[cfg(target_os = "linux")]
@@ -16,7 +19,7 @@ mod kernel;
 #[cfg(target_os = "linux")]
 mod recorder;
 // Other systems have no use for what only a ring needs.
-#[allow(unused)]
+#[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod records;
 #[cfg(target_os = "linux")]
 mod sizes;

@@ -61,7 +61,10 @@ impl Input {
 fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
     let symbolizer = symbols.symbolizer()?;
     let progress = Progress::start(&format!("Reading {}", path.display()));
-    let mut trace = tracesift_formats::open(path, &Options { skip_events: events == Events::Skip })?;
+    let mut trace = tracesift_formats::open(
+        path,
+        &Options { skip_events: events == Events::Skip, symbols: Some(&symbolizer) },
+    )?;
     tracesift_dotnet::add_profile(&mut trace).with_context(|| format!("cannot read {}", path.display()))?;
     drop(progress);
     let was_named =

@@ -8,15 +8,19 @@ use std::path::{Path, PathBuf};
 
 use tracesift_etl::{Events, Reader};
 use tracesift_runtimes::nettrace;
+use tracesift_perf::file as perf_data;
+use tracesift_symbols::Symbolizer;
 use tracesift_trace::{Trace, sift};
 
 /// Enough to tell every format.
 const START_LEN: u64 = 80;
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct Options<'a> {
     /// The caller will not look at [`Trace::events`], so another tool's events need no decoding.
     pub skip_events: bool,
+    /// Where else to look for the binaries that the copied stacks of a perf.data are unwound through.
+    pub symbols: Option<&'a Symbolizer>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,11 +38,13 @@ pub enum Problem {
     Folder,
     #[error("it is empty; copy or record it again")]
     Empty,
-    #[error("it is not a trace; tracesift reads .sift, .etl and .nettrace files, also inside .7z or .zip")]
+    #[error(
+        "it is not a trace; tracesift reads .sift, .etl, perf.data and .nettrace files, also inside .7z or .zip"
+    )]
     NoTrace,
     #[error("it is not an .etl file, and only those can be filtered")]
     NoEtl,
-    #[error("the archive holds no trace; tracesift reads .sift, .etl and .nettrace files")]
+    #[error("the archive holds no trace; tracesift reads .sift, .etl, perf.data and .nettrace files")]
     NoneInArchive,
     #[error("the archive holds several traces ({}); unpack it and name one", .0.join(", ").escape_debug())]
     SeveralInArchive(Vec<String>),
@@ -49,6 +55,8 @@ pub enum Problem {
     #[error(transparent)]
     Etl(#[from] tracesift_etl::ReadError),
     #[error(transparent)]
+    PerfData(#[from] perf_data::ReadError),
+    #[error(transparent)]
     Nettrace(#[from] nettrace::NettraceError),
 }
 
@@ -56,6 +64,7 @@ pub enum Problem {
 enum Format {
     Sift,
     Etl,
+    PerfData,
     Nettrace,
 }
 
@@ -64,6 +73,7 @@ impl Format {
         let known = [
             (Self::Sift, start.starts_with(&sift::MAGIC)),
             (Self::Etl, tracesift_etl::is_etl(start)),
+            (Self::PerfData, perf_data::is_perf_data(start)),
             (Self::Nettrace, start.starts_with(nettrace::MAGIC)),
         ];
         known.into_iter().find_map(|(format, matches)| matches.then_some(format))
@@ -71,10 +81,18 @@ impl Format {
 }
 
 /// Reads a whole trace. Frames have the names that the file itself gives.
-pub fn open(path: &Path, options: &Options) -> Result<Trace, OpenError> {
+pub fn open(path: &Path, options: &Options<'_>) -> Result<Trace, OpenError> {
     with_content(path, |format, file| match format {
         Format::Sift => Ok(sift::read(file)?),
         Format::Nettrace => Ok(nettrace::read(file, !options.skip_events)?),
+        Format::PerfData => {
+            let (usual, written) = (Symbolizer::default(), file.metadata()?.modified().ok());
+            let find_binary = &|module: &_| options.symbols.unwrap_or(&usual).find_binary(module);
+            Ok(perf_data::read(
+                file,
+                perf_data::Options { with_events: !options.skip_events, written, find_binary },
+            )?)
+        }
         Format::Etl => {
             let events = if options.skip_events { Events::None } else { Events::All };
             Ok(tracesift_etl::read_trace(&Reader::new(file)?, events)?)

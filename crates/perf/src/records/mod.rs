@@ -57,7 +57,6 @@ pub struct Origin {
     pub pid: u32,
     pub tid: u32,
     pub time_ns: u64,
-    pub cpu: u16,
     /// The instruction pointer of a sample.
     pub pc: u64,
 }
@@ -135,14 +134,13 @@ pub fn parse(record: &[u64], parts: u64) -> Option<(Origin, Record<'_>)> {
         let mut next = |part| if parts & part == 0 { Some(0) } else { body.split_off_first().copied() };
         let (id, pc, (pid, tid), time_ns) =
             (next(part::IDENTIFIER)?, next(part::IP)?, halves(next(part::TID)?), next(part::TIME)?);
-        let origin = Origin { id, pid, tid, time_ns, cpu: 0, pc };
+        let origin = Origin { id, pid, tid, time_ns, pc };
         return Some((origin, Record::Sample { in_kernel: is_of_kernel(header), body }));
     }
     let mut last = |part| if parts & part == 0 { Some(0) } else { body.split_off_last().copied() };
-    let (id, cpu, _, _) =
-        (last(part::IDENTIFIER)?, last(part::CPU)? as u16, last(part::STREAM_ID)?, last(part::ID)?);
+    let (id, ..) = (last(part::IDENTIFIER)?, last(part::CPU)?, last(part::STREAM_ID)?, last(part::ID)?);
     let (time_ns, (pid, tid)) = (last(part::TIME)?, halves(last(part::TID)?));
-    Some((Origin { id, pid, tid, time_ns, cpu, pc: 0 }, parse_body(kind, misc, body)?))
+    Some((Origin { id, pid, tid, time_ns, pc: 0 }, parse_body(kind, misc, body)?))
 }
 
 fn parse_body(kind: u32, misc: u32, body: &[u64]) -> Option<Record<'_>> {

@@ -114,7 +114,7 @@ fn places(mapped: &Mapped, path: &[u8], parent_pid: Option<u32>) -> Vec<PathBuf>
 }
 
 /// Opening a device or a pipe could act on it or block, so the file is looked at first.
-fn open_regular(path: &Path) -> Option<File> {
+pub fn open_regular(path: &Path) -> Option<File> {
     let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
     handle.metadata().ok()?.is_file().then(|| File::open(procfs::own_descriptor(&handle)).ok())?
 }
@@ -124,7 +124,7 @@ fn is_elf(file: &File) -> bool {
     file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\x7fELF"
 }
 
-fn identity_of(file: &File) -> ModuleIdentity {
+pub fn identity_of(file: &File) -> ModuleIdentity {
     let stamp = || {
         let found = file.metadata().ok()?;
         let modified_unix_ns = found.mtime().checked_mul(1_000_000_000)?.checked_add(found.mtime_nsec())?;
@@ -134,7 +134,7 @@ fn identity_of(file: &File) -> ModuleIdentity {
 }
 
 /// The kernel's library has no file, so it gets one in memory.
-fn copy_of_vdso(mapped: &Mapped, is_like_ours: bool) -> Option<File> {
+pub fn copy_of_vdso(mapped: &Mapped, is_like_ours: bool) -> Option<File> {
     const MOST_BYTES: u64 = 1 << 20;
     // SAFETY: the call has no preconditions.
     let ours = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) };

@@ -1,6 +1,6 @@
 //! Turns the kernel's records into rows of the trace.
 
-mod binaries;
+pub mod binaries;
 mod files;
 mod losses;
 mod stacks;
