@@ -44,3 +44,21 @@ pub fn guid_of(name: &str) -> Option<Guid> {
 pub fn name_of(guid: Guid) -> Option<&'static str> {
     PROVIDERS.iter().find(|row| row.1 == guid).map(|row| row.0)
 }
+
+/// The keywords of [`DOTNET_RUNTIME`] that are of use in a profile, for systems that have no manifest of it.
+pub const DOTNET_KEYWORDS: &[(&str, u64, &str)] = &[
+    ("GC", 0x1, "Collections, and at level 5 an allocation in every 100 KB"),
+    ("GCHandle", 0x2, "Making and freeing GC handles"),
+    ("AssemblyLoader", 0x4, "The search for each assembly"),
+    ("Loader", 0x8, "Loading modules and assemblies"),
+    ("Jit", 0x10, "Compiling methods"),
+    ("JitTracing", 0x1000, "Decisions on inlining and tail calls"),
+    ("Interop", 0x2000, "Generating stubs for native calls"),
+    ("Contention", 0x4000, "Waiting for locks"),
+    ("Exception", 0x8000, "Throwing and catching"),
+    ("Threading", 0x1_0000, "The thread pool"),
+    ("JittedMethodILToNativeMap", 0x2_0000, "Which IL each native address came from"),
+    ("Type", 0x8_0000, "The names of the types in other events"),
+    ("Stack", 0x4000_0000, "Managed stacks of the other events"),
+    ("Compilation", 0x10_0000_0000, "Changes of tier"),
+];

@@ -29,7 +29,7 @@ pub use provider::{Filter, Filters, Provider, Source};
 pub use resolve::{Error, Options};
 
 /// A number as .wprp files and xperf strings write it: decimal, or hexadecimal after `0x`.
-fn number(text: &str) -> Option<u64> {
+pub fn number(text: &str) -> Option<u64> {
     let text = text.trim();
     match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
