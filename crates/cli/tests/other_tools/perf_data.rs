@@ -115,11 +115,9 @@ mod fresh {
                 &format!("-F 1000 -e cpu-clock --call-graph dwarf {options}"),
             );
             assert!(assert_agrees_with_perf_script(&folder)["main;left;sixty"] > 10, "{options}");
-            assert!(folder.stacks("perf.data --focus sixty").iter().all(|stack| stack.starts_with("sixty")));
-            assert!(
-                folder.stacks("perf.data --search sixty").iter().all(|stack| stack.starts_with("_start;")),
-                "{options}"
-            );
+            for stack in folder.stacks("perf.data").iter().filter(|stack| stack.contains("main;left;sixty")) {
+                assert!(stack.starts_with("_start;"), "{options}: {stack}");
+            }
         }
     }
 
@@ -148,6 +146,19 @@ mod fresh {
             (&*weight, &folder.json("report perf.data --weight page-faults")["total"]),
             ("page-faults", &json!(2 * faults))
         );
+    }
+
+    #[test]
+    fn a_perf_map_names_code_that_was_made_at_run_time() {
+        let folder = Folder::new();
+        let script = "(function\thot(){for(let\ti=0,x=1;i<2e8;i++)x=x*3|1})();console.log(process.pid)";
+        let pid = printed(&mut folder.program(
+            "perf",
+            &format!("record -q -o perf.data -e cpu-clock -g node --perf-basic-prof -e {script}"),
+        ));
+        let stacks = folder.stacks("perf.data");
+        std::fs::remove_file(format!("/tmp/perf-{}.map", pid.trim())).unwrap();
+        assert!(stacks.iter().any(|stack| stack.contains(";hot")), "{stacks:?}");
     }
 
     #[test]

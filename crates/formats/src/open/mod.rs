@@ -7,8 +7,8 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use tracesift_etl::{Events, Reader};
-use tracesift_runtimes::nettrace;
 use tracesift_perf::file as perf_data;
+use tracesift_runtimes::nettrace;
 use tracesift_symbols::Symbolizer;
 use tracesift_trace::{Trace, sift};
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tracesift_runtimes::code::{CodeMap, Time, perf_map};
 use tracesift_trace::{
     Builder, Frame, Mapping, Module, ModuleId, ModuleIdentity, ModuleKind, ProcessId, Space, StackId,
     ThreadId,
@@ -133,6 +134,34 @@ impl<'a> Code<'a> {
             unwinder(&mut self.unwinder).add_binary(module, Arc::new(file));
         }
         module
+    }
+
+    /// Names the code that was made at run time, where its process has left a perf map.
+    pub fn name_jit_frames(&self, builder: &mut Builder, description: &Description, end_ns: u64) {
+        let mut frames = FxHashMap::<_, Vec<_>>::default();
+        for (id, frame) in builder
+            .trace
+            .frames
+            .iter()
+            .filter(|(_, frame)| builder.trace.modules[frame.module].kind == ModuleKind::Jit)
+        {
+            frames.entry(frame.module).or_default().push(id);
+        }
+        for (&process, state) in &self.processes {
+            let Some(frames) = state.jit.and_then(|module| frames.get(&module)) else { continue };
+            let Some(text) =
+                local::perf_map(description, self.options.written, builder.trace.processes[process].pid)
+            else {
+                continue;
+            };
+            let (mut code, mut loads) = (CodeMap::default(), Vec::new());
+            frames.iter().for_each(|&frame| code.add_frame(builder, frame, end_ns));
+            // The map has no times, so an address that held two functions gets no name.
+            let read = perf_map::read(&mut &text[..], Time::Between(0, end_ns.saturating_add(1)), &mut loads);
+            if let Err(damage) = read.and(code.load(builder, loads, u64::MAX)) {
+                builder.trace.info.notice(format!("A perf map was read only in part: {damage}."), "");
+            }
+        }
     }
 
     pub fn stack(&mut self, builder: &mut Builder, sampled: &Sampled<'_>) -> StackId {

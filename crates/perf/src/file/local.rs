@@ -17,7 +17,8 @@ pub struct RunningKernel {
 #[cfg(target_os = "linux")]
 mod system {
     use std::fs;
-    use std::os::unix::fs::MetadataExt;
+    use std::io::Read;
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
     use std::time::{Duration, SystemTime};
 
     use tracesift_trace::{Module, ModuleIdentity};
@@ -66,6 +67,24 @@ mod system {
         }
     }
 
+    /// The names that a process of this boot listed for its code. As in perf, only this user and root are believed.
+    pub fn perf_map(description: &Description, written: Option<SystemTime>, pid: u32) -> Option<Vec<u8>> {
+        const MAX_BYTES: u64 = 1 << 30;
+        is_from_this_boot(description, written).then_some(())?;
+        let (mut options, mut text) = (fs::File::options(), Vec::new());
+        let file = options
+            .read(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(format!("/tmp/perf-{pid}.map"))
+            .ok()?;
+        let found = file.metadata().ok()?;
+        // SAFETY: the call has no preconditions.
+        let is_trusted = [0, unsafe { libc::geteuid() }].contains(&found.uid());
+        (found.is_file() && is_trusted && is_from_this_boot(description, found.modified().ok()))
+            .then_some(())?;
+        file.take(MAX_BYTES).read_to_end(&mut text).ok().map(|_| text)
+    }
+
     /// The identity of the file at a mapping's path, if that is still the inode which was mapped.
     pub fn identity(
         description: &Description,
@@ -101,6 +120,10 @@ mod system {
 
     pub fn running_kernel(_: &Description, _: Option<SystemTime>, _: Option<&[u8]>, _: u64) -> RunningKernel {
         RunningKernel::default()
+    }
+
+    pub fn perf_map(_: &Description, _: Option<SystemTime>, _: u32) -> Option<Vec<u8>> {
+        None
     }
 
     pub fn identity(_: &Description, _: Option<SystemTime>, _: &Mapped, _: u64) -> Option<ModuleIdentity> {

@@ -236,6 +236,7 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn finish(mut self) -> Trace {
+        self.code.name_jit_frames(&mut self.builder, &self.description, self.now_ns);
         let (builder, described) = (&mut self.builder, self.description.info);
         for (pid, name) in [(0, "swapper"), (u32::MAX, "[no process]")] {
             builder
