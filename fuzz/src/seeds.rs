@@ -19,15 +19,9 @@ pub fn sow(target: &str, seeds: impl FnOnce() -> Vec<Vec<u8>>) {
 
 /// The content of each file with this ending in a folder of `../shared`.
 pub fn shared(folder: &str, ending: &str) -> impl Iterator<Item = Vec<u8>> {
-    files(own_folder().join("../../shared").join(folder), ending)
-}
-
-/// The same for the small recordings that `scripts/fuzz` has made.
-pub fn recorded(ending: &str) -> impl Iterator<Item = Vec<u8>> {
-    files(own_folder().join("corpus/recorded"), ending)
-}
-
-fn files(folder: PathBuf, ending: &str) -> impl Iterator<Item = Vec<u8>> {
+    let folder = own_folder().join("../../shared").join(folder);
     let paths = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    paths.filter(move |path| path.to_string_lossy().ends_with(ending)).map(|path| std::fs::read(path).unwrap())
+    paths
+        .filter(move |path| path.to_string_lossy().ends_with(ending))
+        .map(|path| std::fs::read(path).unwrap())
 }

@@ -29,7 +29,8 @@ pub fn pack(mut plain: &[u8]) -> Vec<u8> {
         (payload, plain) = after.split_at(after.len().min(u16::from_le_bytes([low, high]).into()));
         let last_raw_block = (payload.len() as u32) << 3 | 1;
         let stored = [&FRAME_HEADER[..], &last_raw_block.to_le_bytes()[..3], payload].concat();
-        let header = [*kind, (stored.len() as u32).to_le_bytes(), (payload.len() as u32).to_le_bytes()].concat();
+        let header =
+            [*kind, (stored.len() as u32).to_le_bytes(), (payload.len() as u32).to_le_bytes()].concat();
         let checksum = crc32fast::hash(&[&header[..], &stored].concat());
         file.extend([&header[..], &checksum.to_le_bytes(), &stored].concat());
     }

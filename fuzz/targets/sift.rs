@@ -22,11 +22,19 @@ fn known() -> Vec<u8> {
     trace.stacks.complete(reserved, stack);
     let metric = trace.metrics.intern(Metric::new("cycles", MetricKind::Gathered));
     trace.add_weighted(Sample { metric, ..Sample::cpu(40, thread, 1, reserved) }, 5);
-    let kind = trace.event_types.intern(EventType { fields: vec!["a".into(), "b".into()], ..EventType::default() });
+    let kind =
+        trace.event_types.intern(EventType { fields: vec!["a".into(), "b".into()], ..EventType::default() });
     let nested = Value::Struct(vec![("c".into(), Value::List(vec![Value::Float(1.5), Value::Signed(-1)]))]);
     trace.events.push(Event::new(50, thread, 0, kind, stack), [Value::Text("text".into()), nested]);
     let path = trace.string("app.c");
-    trace.file_io.push(FileIo { time_ns: 1, duration_ns: 2, bytes: 3, thread, path, operation: FileOperation::Read });
+    trace.file_io.push(FileIo {
+        time_ns: 1,
+        duration_ns: 2,
+        bytes: 3,
+        thread,
+        path,
+        operation: FileOperation::Read,
+    });
     trace.sources.push(SourceFile { path: "app.c".into(), text: "int main;".into() });
     trace.losses.push(Loss { start_ns: 1, end_ns: 2, count: 3 });
     sift::write(Vec::new(), &sketch.finish()).unwrap()
