@@ -11,9 +11,9 @@ mod bpf;
 mod capabilities;
 #[cfg(target_os = "linux")]
 mod error;
-pub mod file;
 #[cfg(target_os = "linux")]
 mod events;
+pub mod file;
 #[cfg(target_os = "linux")]
 mod kernel;
 #[cfg(target_os = "linux")]

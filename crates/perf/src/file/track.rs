@@ -171,7 +171,7 @@ impl<'a> Tracker<'a> {
             let stack = if event.layout.has(part::CALLCHAIN) { stack } else { StackId::EMPTY };
             trace.events.push(
                 Event::new(time_ns, thread, sample.cpu, *kind, stack),
-                format.values(sample.raw, |_| true),
+                format.values(sample.raw, &[], |_| true),
             );
         }
         if event.is_at_switches() {
