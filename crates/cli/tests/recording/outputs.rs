@@ -33,10 +33,10 @@ fn a_failed_start_leaves_an_existing_file_alone() {
         "no running process has the id 4194305",
     );
     expect(&mut sandbox.tracesift("profile -o a.sift -t no-such-name"), 1, "no running process is named");
-    expect(&mut sandbox.tracesift("run -o a.sift --enable nosuch/event true"), 125, "nosuch");
+    expect(&mut sandbox.tracesift("run -o a.sift --enable Microsoft-Windows-RPC true"), 125, "only Windows");
     let target = sandbox.start_workload(FOREVER);
-    let with_dump = format!("profile -o a.sift --enable nosuch/event -m -t {}", target.pid());
-    expect(&mut sandbox.tracesift(&with_dump), 1, "nosuch");
+    let with_dump = format!("profile -o a.sift --enable Microsoft-Windows-RPC -m -t {}", target.pid());
+    expect(&mut sandbox.tracesift(&with_dump), 1, "only Windows");
     assert_eq!(fs::read(sandbox.path("a.sift")).unwrap(), b"precious");
     assert_eq!(sandbox.files(), ["a.sift"]);
 }
