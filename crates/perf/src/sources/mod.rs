@@ -107,7 +107,8 @@ impl Source {
         let attributes = &mut self.attributes;
         attributes.sample_type |= u64::from(sys::PERF_SAMPLE_CALLCHAIN | sys::PERF_SAMPLE_REGS_USER);
         attributes.sample_regs_user = USER_REGISTERS;
-        attributes.set_exclude_callchain_user(self.deep.into());
+        // Only the kernel's walk of frame pointers reaches a coroutine's parent stack. A wait is too cheap for it.
+        attributes.set_exclude_callchain_user((self.deep && matches!(self.role, Role::WaitStacks)).into());
         attributes.set_exclude_callchain_kernel((!abilities.kernel).into());
         if !self.deep {
             attributes.sample_type |= u64::from(sys::PERF_SAMPLE_STACK_USER);

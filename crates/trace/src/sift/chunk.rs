@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
 
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -20,12 +21,12 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-/// A chunk, held compressed.
+/// A chunk, held compressed. Clones share its bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
     kind: ChunkKind,
     plain_len: u32,
-    stored: Vec<u8>,
+    stored: Arc<Vec<u8>>,
 }
 
 impl Chunk {
@@ -43,7 +44,7 @@ impl Chunk {
             compressor.compress(payload)
         })?;
         stored.shrink_to_fit();
-        Ok(Self { kind, plain_len: payload.len() as u32, stored })
+        Ok(Self { kind, plain_len: payload.len() as u32, stored: stored.into() })
     }
 
     pub fn kind(&self) -> ChunkKind {
@@ -91,7 +92,7 @@ impl Chunk {
         if input.take(stored_len as u64).read_to_end(&mut stored)? < stored_len {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        let chunk = Self { kind: header[0], plain_len, stored };
+        let chunk = Self { kind: header[0], plain_len, stored: stored.into() };
         if chunk.header() == header { Ok(chunk) } else { Err(ErrorKind::InvalidData.into()) }
     }
 }
