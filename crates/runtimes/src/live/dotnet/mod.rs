@@ -216,14 +216,18 @@ impl Dotnet {
 
     fn failed(&mut self, builder: &mut Builder, Error { pid, problem }: &Error) {
         self.has_failed = true;
-        // A host can map the runtime, and end before it has started it.
-        if !matches!(problem, Problem::Ended | Problem::NotDotnet) {
-            let lacks = if self.events.wanted.is_empty() { "" } else { ", and its events are missing" };
-            let (first, rest) = problem.remedy().split_at(1);
-            builder.trace.info.notice(
-                format!("Process {pid} {problem}, so the methods that it compiles lack names{lacks}."),
+        let lacks = if self.events.wanted.is_empty() { "" } else { ", and its events are missing" };
+        let lacks = format!("so the methods that it compiled lack names{lacks}.");
+        let (first, rest) = problem.remedy().split_at(1);
+        let info = &mut builder.trace.info;
+        match problem {
+            Problem::Ended | Problem::NotDotnet | Problem::HungUp => {
+                info.notice(format!("A .NET process ended before its runtime was reached, {lacks}"), "");
+            }
+            _ => info.notice(
+                format!("Process {pid} {problem}, {lacks}"),
                 format!("{}{rest}.", first.to_uppercase()),
-            );
+            ),
         }
     }
 }

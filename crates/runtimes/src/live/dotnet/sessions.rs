@@ -57,17 +57,20 @@ fn run(
 /// The runtime opens its channel some milliseconds after it is mapped, and long before it runs managed code.
 fn open_when_ready(pid: u32, stopped: &Receiver<()>) -> Result<Channel, Error> {
     let started = Instant::now();
-    loop {
-        let opened = Channel::open(pid);
-        let is_early = matches!(&opened, Err(Error { problem: Problem::Missing(_) | Problem::Stale(_), .. }));
+    let mut opened = Channel::open(pid);
+    while let Err(Error { problem: Problem::Missing(_) | Problem::Stale(_), .. }) = opened
+        && started.elapsed() < STARTUP
+    {
         let pause = (started.elapsed() / 16).max(Duration::from_millis(1));
-        if !is_early
-            || started.elapsed() > STARTUP
-            || stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout)
-        {
-            return opened;
+        let is_stopped = stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
+        match Channel::open(pid) {
+            // What kept it closed says more than that the process has ended since.
+            Err(Error { problem: Problem::Ended | Problem::NotDotnet, .. }) => break,
+            newer if is_stopped => return newer,
+            newer => opened = newer,
         }
     }
+    opened
 }
 
 fn forward(index: usize, mut stream: Connection, news: &SyncSender<News>) {
