@@ -31,7 +31,7 @@ struct Way {
     frame: Frame,
     /// Where this way has stored the unchanged `rbp`.
     stored_frame: Option<i64>,
-    /// Where the stack was at the last call.
+    /// The highest that the stack was at a call.
     called_at: Option<i64>,
 }
 
@@ -139,6 +139,8 @@ impl<F: FnMut(u64, &mut [u8]) -> bool> Search<F> {
                 Effect::LoseStack => way.stack = None,
                 Effect::StoreFrame(distance) => way.store_frame(above(distance)),
                 Effect::LoadFrame(distance) => way.load_frame(above(distance))?,
+                // The call before it never returns, and this is the next function.
+                Effect::PushFrame if way.called_at.is_some() => return None,
                 Effect::PushFrame => {
                     way.stack = above(-8);
                     way.store_frame(way.stack);
@@ -164,12 +166,14 @@ impl<F: FnMut(u64, &mut [u8]) -> bool> Search<F> {
                         Frame::LoadedFrom(_) => None,
                     };
                 }
-                Effect::Call => way.called_at = way.stack.or(way.called_at),
+                Effect::Call => way.called_at = way.stack.max(way.called_at),
                 Effect::Return | Effect::JumpAway { is_tail_call: true } => return way.leave(),
                 Effect::JumpAway { .. } if matches!(way.frame, Frame::LoadedFrom(_)) => return way.leave(),
                 // A switch, or the way from one of an interpreter's handlers to the next.
                 Effect::JumpAway { .. } => {
                     self.fallback = self.fallback.take().or(way.leave());
+                    // One of a switch's cases usually comes next, and any other way is surer.
+                    self.ways.insert(0, way);
                     return None;
                 }
                 Effect::Branch(distance) => self.fork(way, distance),
@@ -204,9 +208,9 @@ mod tests {
     fn every_instruction_of_a_dotnet_method_has_its_rule() {
         let method: [(&[u8], Rule); 12] = [
             (&[0x55], rule(0, None)),                                       // push rbp
-            (&[0x41, 0x57], rule(8, None)),                                 // push r15
-            (&[0x48, 0x83, 0xEC, 0x18], rule(16, None)),                    // sub rsp, 24
-            (&[0x48, 0x8D, 0x6C, 0x24, 0x20], rule(40, None)),              // lea rbp, [rsp + 32]
+            (&[0x41, 0x57], rule(8, Some(0))),                              // push r15
+            (&[0x48, 0x83, 0xEC, 0x18], rule(16, Some(8))),                 // sub rsp, 24
+            (&[0x48, 0x8D, 0x6C, 0x24, 0x20], rule(40, Some(32))),          // lea rbp, [rsp + 32]
             (&[0xC5, 0xF8, 0x77], rule(40, Some(32))),                      // vzeroupper
             (&[0x75, 0x07], rule(40, Some(32))),                            // jne past the trap
             (&[0xFF, 0x15, 0xC3, 0xC3, 0, 0, 0xCC], Rule::Unknown),         // call a thrower; int3

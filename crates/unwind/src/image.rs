@@ -93,15 +93,21 @@ impl Image {
         };
         let regions = [(".plt", Region::Plt), (".init", Region::InitOrFini), (".fini", Region::InitOrFini)];
         let region = |(name, region)| Some((span(named(name)?.file_range(LE)?), region));
+        let go_edges = named(".go.buildinfo").map_or(Vec::new(), |_| stack_edges(&file));
+        // Go's rules leave out the frame pointer, which leads from one of its stacks to another. Its code tells.
+        let has_full_rules = go_edges.is_empty() || architecture != Architecture::X86_64;
         Some(Self {
             bias: 0,
             segments,
             entry: header.e_entry(LE).into(),
             regions: regions.into_iter().filter_map(region).collect(),
-            go_edges: named(".go.buildinfo").map_or(Vec::new(), |_| stack_edges(&file)),
+            go_edges,
             eh_frame: contents(".eh_frame")
                 .map(|all| Table::eh_frame(architecture, all, contents(".eh_frame_hdr"))),
-            debug_frame: contents(".debug_frame").map(|all| Table::debug_frame(architecture, all.bytes)),
+            debug_frame: has_full_rules
+                .then(|| contents(".debug_frame"))
+                .flatten()
+                .map(|all| Table::debug_frame(architecture, all.bytes)),
             file: Arc::clone(&file),
         })
     }

@@ -8,6 +8,8 @@ mod capture;
 mod forward;
 mod image;
 mod instructions;
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod real_code_tests;
 mod rule;
 mod shortcut;
 mod tables;

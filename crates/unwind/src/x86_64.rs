@@ -171,33 +171,3 @@ fn effect(opcode: u8, rex: u8, register: u8, other: Operand, constant: i64) -> E
         _ => Effect::None,
     }
 }
-
-#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
-mod tests {
-    use std::process::Command;
-
-    use super::*;
-
-    /// The C library has instructions of every encoding, up to AVX-512.
-    #[test]
-    fn each_instruction_is_as_long_as_objdump_says() {
-        let script = r#"objdump -d --insn-width=15 "$(cc -print-file-name=libc.so.6)""#;
-        let listing = tracesift_testkit::succeed(Command::new("sh").args(["-c", script])).stdout;
-        let (mut all, mut decoded) = (0, 0);
-        for line in String::from_utf8_lossy(&listing).lines() {
-            let Some(hex) = line.split('\t').nth(1) else { continue };
-            let mut bytes: Vec<u8> =
-                hex.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect();
-            // It shows `fwait` as a part of the next instruction.
-            let skipped = usize::from(bytes.len() > 1 && bytes[0] == 0x9B);
-            bytes.extend([0x90; MAX_LENGTH]);
-            let mut input = &bytes[skipped..];
-            all += 1;
-            if decode(&mut input).is_some() {
-                assert_eq!(input.len(), MAX_LENGTH, "{line}");
-                decoded += 1;
-            }
-        }
-        assert!(all > 100_000 && decoded * 1000 > all * 999, "{decoded} of {all}");
-    }
-}
