@@ -22,16 +22,14 @@ const V8_LINE_SHIFT: u64 = 0x40;
 pub struct Reader {
     /// `None` until the header is read.
     has_own_clock: Option<bool>,
-    /// Lines come before the code at this address.
-    lines: Option<(u64, LineTable)>,
+    /// The last record of lines, which comes before its code.
+    lines: Vec<u8>,
 }
 
 #[derive(Default)]
 struct LineTable {
-    /// What an offset in the code is less than its address here.
-    base: u64,
     files: Vec<String>,
-    /// An address, the number of a file, and a line.
+    /// An offset in the code, the number of a file, and a line.
     rows: Vec<(u64, u32, u32)>,
 }
 
@@ -74,12 +72,12 @@ impl Reader {
         match kind {
             LOAD => {
                 let (start, size, name) = (record.skip(16)?.u64()?, record.u64()?, record.skip(8)?.narrow());
-                let lines = self.lines.take().filter(|(address, _)| *address == start).map(|(_, table)| {
-                    let is_v8 = Label::of_v8(&String::from_utf8_lossy(name)).is_some();
-                    let base = start.wrapping_add(if is_v8 { V8_LINE_SHIFT } else { 0 });
-                    Box::new(LineTable { base, ..table }) as _
-                });
-                let content = Content::New(Arc::new(Code { label: Label::parse(name), lines }));
+                let v8 = Label::of_v8(&String::from_utf8_lossy(name));
+                let lines =
+                    LineTable::parse(Fields::new(&std::mem::take(&mut self.lines)), start, size, v8.as_ref());
+                let (label, lines) =
+                    (v8.unwrap_or_else(|| Label::parse(name)), lines.map(|lines| Box::new(lines) as _));
+                let content = Content::New(Arc::new(Code { label, lines }));
                 Some(Load { start, size, content, time })
             }
             MOVE => {
@@ -87,7 +85,7 @@ impl Reader {
                 Some(Load { start: record.u64()?, size: record.u64()?, content, time })
             }
             LINES => {
-                self.lines = record.u64().zip(LineTable::parse(record));
+                self.lines = record.rest.to_vec();
                 None
             }
             _ => None,
@@ -96,25 +94,49 @@ impl Reader {
 }
 
 impl LineTable {
-    fn parse(mut record: Fields<'_>) -> Option<Self> {
+    /// `None` unless the record is about this code, and sound.
+    fn parse<'a>(mut record: Fields<'a>, start: u64, size: u64, v8: Option<&'a Label>) -> Option<Self> {
         const SAME_FILE: &[u8] = b"\xFF";
+        let base =
+            record.u64().filter(|&address| address == start)?.checked_add(v8.map_or(0, |_| V8_LINE_SHIFT))?;
+        let script = v8.and_then(|label| label.module.as_deref()).unwrap_or_default().as_bytes();
         let (mut table, mut last_file) = (Self::default(), None);
         for _ in 0..record.u64()? {
-            let (address, line, file) = (record.u64()?, record.u32()?, record.skip(4)?.narrow());
+            let (offset, line) =
+                (record.u64()?.checked_sub(base).filter(|&offset| offset <= size)?, record.u32()?);
+            let file = file_name(record.skip(4)?, script);
             if file != SAME_FILE && last_file.replace(file) != Some(file) {
-                let path = String::from_utf8_lossy(file);
-                table.files.push(path.strip_prefix("file://").unwrap_or(&path).into());
+                let path = str::from_utf8(file).ok().filter(|path| !path.contains(char::is_control))?;
+                table.files.push(path.strip_prefix("file://").unwrap_or(path).into());
             }
-            table.rows.push((address, table.files.len().checked_sub(1)? as u32, line));
+            table.rows.push((offset, table.files.len().checked_sub(1)? as u32, line));
         }
         table.rows.sort_by_key(|row| row.0);
         Some(table)
     }
 }
 
+/// Node.js 20 writes the path of a function's `script` from memory that it has freed, where the allocator
+/// has overwritten the start.
+fn file_name<'a>(record: &mut Fields<'a>, script: &'a [u8]) -> &'a [u8] {
+    const OVERWRITTEN_BYTES: usize = 16;
+    let (written, intact) =
+        (record.rest.split_at_checked(OVERWRITTEN_BYTES), script.get(OVERWRITTEN_BYTES..));
+    match written
+        .zip(intact)
+        .and_then(|((start, rest), intact)| Some((start, rest.strip_prefix(intact)?.strip_prefix(&[0])?)))
+    {
+        Some((start, rest)) if start.contains(&0) => {
+            record.rest = rest;
+            script
+        }
+        _ => record.narrow(),
+    }
+}
+
 impl Lines for LineTable {
     fn at(&self, offset: u64) -> Option<(String, u32)> {
-        let up_to = self.rows.partition_point(|row| row.0 <= self.base.wrapping_add(offset));
+        let up_to = self.rows.partition_point(|row| row.0 <= offset);
         self.rows[..up_to].last().map(|&(_, file, line)| (self.files[file as usize].clone(), line))
     }
 
