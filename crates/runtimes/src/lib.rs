@@ -4,6 +4,8 @@
 //! runtimes write about their code, and names frames by it. On Linux, `Runtimes` does all that for the
 //! targets of a recording.
 
+#[cfg(target_os = "linux")]
+mod bundle;
 pub mod channel;
 pub mod code;
 #[cfg(target_os = "linux")]
@@ -13,4 +15,4 @@ pub mod nettrace;
 mod target;
 
 #[cfg(target_os = "linux")]
-pub use live::Runtimes;
+pub use self::{bundle::bundled_files, live::Runtimes};

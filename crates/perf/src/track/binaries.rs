@@ -14,6 +14,7 @@ use tracesift_symbols::ImageId;
 use tracesift_trace::{Builder, Module, ModuleId, ModuleIdentity, ModuleKind};
 use tracesift_unwind::{Unwinder, build_id, pe_code_bias};
 
+use super::bundles::Bundles;
 use crate::kernel::{checked, procfs};
 use crate::records::{FileKey, Mapped, VDSO, is_memory};
 
@@ -22,14 +23,68 @@ pub struct Binaries {
     pub files: FxHashMap<ModuleId, Arc<File>>,
     /// For each precompiled .NET assembly, what turns its offsets into the addresses of its frames.
     biases: FxHashMap<ModuleId, u64>,
+    bundles: Bundles,
     /// That of 64-bit processes, which is the same in all.
     vdso: Option<ModuleId>,
 }
 
 impl Binaries {
-    /// The module of a mapping; `None` if it is no ELF or PE file, and so holds code that a runtime made or loaded.
-    /// `parent_pid` may still see the same files when the process itself has gone.
-    pub fn module(
+    /// The module of a mapping, and the address in it of the mapping's start. `None` if it is no ELF or PE
+    /// file, and so holds code that a runtime made. `parent_pid` may still see the same files when the
+    /// process itself has gone.
+    pub fn place(
+        &mut self,
+        builder: &mut Builder,
+        unwinder: &mut Unwinder,
+        mapped: &Mapped,
+        parent_pid: Option<u32>,
+    ) -> Option<(ModuleId, u64)> {
+        let module = self.module(builder, unwinder, mapped, parent_pid)?;
+        let (module, start) = self.bundled(builder, unwinder, module, mapped).unwrap_or((module, 0));
+        Some((
+            module,
+            mapped.offset.wrapping_sub(start).wrapping_add(self.biases.get(&module).copied().unwrap_or(0)),
+        ))
+    }
+
+    /// The assembly inside a program that a mapping holds, and where it starts in the program's file.
+    fn bundled(
+        &mut self,
+        builder: &mut Builder,
+        unwinder: &mut Unwinder,
+        program: ModuleId,
+        mapped: &Mapped,
+    ) -> Option<(ModuleId, u64)> {
+        let file = Arc::clone(self.files.get(&program)?);
+        let found = self.bundles.find(program, &file, mapped)?.clone();
+        let start = found.place.start;
+        if let Some(module) = found.module {
+            return Some((module, start));
+        }
+        let (path, copy) = (
+            format!("{}/{}", builder.trace.modules[program].path, found.path),
+            self.bundles.copy(&file, found.place)?,
+        );
+        let module = self.add_assembly(builder, unwinder, path.as_bytes(), copy)?;
+        self.bundles.find(program, &file, mapped)?.module = Some(module);
+        Some((module, start))
+    }
+
+    fn add_assembly(
+        &mut self,
+        builder: &mut Builder,
+        unwinder: &mut Unwinder,
+        path: &[u8],
+        file: File,
+    ) -> Option<ModuleId> {
+        let (bias, identity) = (pe_code_bias(&file)?, ImageId::read(&file)?.into());
+        let module = builder.module(Module { identity, ..Module::new(ModuleKind::Pe, path) });
+        hold(&mut self.files, unwinder, module, file);
+        self.biases.insert(module, bias);
+        Some(module)
+    }
+
+    fn module(
         &mut self,
         builder: &mut Builder,
         unwinder: &mut Unwinder,
@@ -38,13 +93,8 @@ impl Binaries {
     ) -> Option<ModuleId> {
         let path = mapped.path.strip_suffix(b" (deleted)").unwrap_or(mapped.path);
         let mut add = |files: &mut FxHashMap<_, _>, builder: &mut Builder, identity, file: Option<File>| {
-            let kind =
-                if matches!(identity, ModuleIdentity::Pe { .. }) { ModuleKind::Pe } else { ModuleKind::Elf };
-            let module = builder.module(Module { identity, ..Module::new(kind, path) });
-            if let Some(file) = file.filter(|_| !files.contains_key(&module)).map(Arc::new) {
-                unwinder.add_binary(module, Arc::clone(&file));
-                files.insert(module, file);
-            }
+            let module = builder.module(Module { identity, ..Module::elf(path) });
+            file.into_iter().for_each(|file| hold(files, unwinder, module, file));
             module
         };
         if path == VDSO {
@@ -82,23 +132,21 @@ impl Binaries {
                     Some(file) if is_elf(&file) => {
                         Some(add(&mut self.files, builder, identity_of(&file), Some(file)))
                     }
-                    Some(file) => {
-                        let (bias, image) = (pe_code_bias(&file)?, ImageId::read(&file)?);
-                        let module = add(&mut self.files, builder, image.into(), Some(file));
-                        self.biases.insert(module, bias);
-                        Some(module)
-                    }
+                    Some(file) => self.add_assembly(builder, unwinder, path, file),
                     None if is_memory(path) => None,
                     None => Some(add(&mut self.files, builder, ModuleIdentity::None, None)),
                 }
             }
         }
     }
+}
 
-    /// The address that a frame at this offset of a module's file has.
-    pub fn address_in(&self, module: ModuleId, offset: u64) -> u64 {
-        offset.wrapping_add(self.biases.get(&module).copied().unwrap_or(0))
-    }
+fn hold(files: &mut FxHashMap<ModuleId, Arc<File>>, unwinder: &mut Unwinder, module: ModuleId, file: File) {
+    files.entry(module).or_insert_with(|| {
+        let file = Arc::new(file);
+        unwinder.add_binary(module, Arc::clone(&file));
+        file
+    });
 }
 
 /// The paths that may lead to a mapped file. The process may have another root, and the file may be deleted.
@@ -141,8 +189,10 @@ pub fn copy_of_vdso(mapped: &Mapped, is_like_ours: bool) -> Option<File> {
     let (pid, address) = if is_like_ours { (std::process::id(), ours) } else { (mapped.pid, mapped.start) };
     let mut bytes = vec![0; (mapped.end - mapped.start).min(MOST_BYTES) as usize];
     let length = procfs::read_memory(pid, address, &mut bytes);
+    file_in_memory().filter(|mut file| length > 0 && file.write_all(&bytes[..length]).is_ok())
+}
+
+pub fn file_in_memory() -> Option<File> {
     // SAFETY: the name is a constant string, and the new descriptor gets one owner.
-    let mut file =
-        unsafe { File::from_raw_fd(checked(libc::memfd_create(c"vdso".as_ptr(), libc::MFD_CLOEXEC)).ok()?) };
-    (length > 0 && file.write_all(&bytes[..length]).is_ok()).then_some(file)
+    Some(unsafe { File::from_raw_fd(checked(libc::memfd_create(c"copy".as_ptr(), libc::MFD_CLOEXEC)).ok()?) })
 }

@@ -1,6 +1,7 @@
 //! Turns the kernel's records into rows of the trace.
 
 pub mod binaries;
+mod bundles;
 mod files;
 mod losses;
 mod stacks;

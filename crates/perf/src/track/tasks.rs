@@ -242,12 +242,12 @@ impl Tasks {
         if mapped.path == VDSO && running.exec == Exec::Loading {
             running.exec = Exec::Loaded;
         }
-        self.runtimes.mapped(builder, process, mapped.path, mapped.start..mapped.end);
+        self.runtimes.mapped(builder, time_ns, process, mapped.path, mapped.start..mapped.end);
         let parent_pid =
             builder.trace.processes[process].parent.map(|parent| builder.trace.processes[parent].pid);
         let (module, offset) =
-            match self.binaries.module(builder, &mut self.stacks.unwinder, mapped, parent_pid) {
-                Some(module) => (module, self.binaries.address_in(module, mapped.offset)),
+            match self.binaries.place(builder, &mut self.stacks.unwinder, mapped, parent_pid) {
+                Some(place) => place,
                 None if mapped.path == b"[vsyscall]" => return,
                 None => (self.runtimes.module(builder, process), mapped.start),
             };

@@ -20,6 +20,8 @@ const MAP_DISTANCE: usize = 256;
 /// More than this wait only where the rundown never ends.
 const MAX_WAITING: usize = 1 << 20;
 
+const ASSEMBLY_LOADED: u16 = 152;
+
 const DYNAMIC: u32 = 0x1;
 const JITTED: u32 = 0x8;
 const HELPER: u32 = 0x10;
@@ -46,6 +48,8 @@ struct Compiled {
 }
 
 pub struct Methods {
+    /// The first assembly was seen to load, so no method is older than the session.
+    pub is_from_start: bool,
     target: Arc<Target>,
     assemblies: FxHashMap<u64, Arc<Assembly>>,
     waiting: VecDeque<Compiled>,
@@ -55,14 +59,20 @@ pub struct Methods {
 
 impl Methods {
     pub fn new(target: Arc<Target>) -> Self {
-        Self { target, assemblies: FxHashMap::default(), waiting: VecDeque::new(), early_map: <_>::default() }
+        Self {
+            is_from_start: false,
+            target,
+            assemblies: FxHashMap::default(),
+            waiting: VecDeque::new(),
+            early_map: <_>::default(),
+        }
     }
 
     pub fn observe(&mut self, item: &Item<'_, '_>) {
         match item.metadata.role {
             Role::Code(ClrEvent::Method(Phase::Start)) => self.method(item.payload, Time::At(item.time_ns)),
             Role::Code(ClrEvent::Method(Phase::Rundown)) => self.method(item.payload, Time::Earlier),
-            Role::Code(ClrEvent::Module) => self.assembly(item.payload),
+            Role::Code(ClrEvent::Module) => self.assembly(item.payload, item.metadata.id == ASSEMBLY_LOADED),
             Role::IlMap { is_rundown } => self.map(item.payload, is_rundown),
             _ => None,
         };
@@ -122,7 +132,7 @@ impl Methods {
         Some(())
     }
 
-    fn assembly(&mut self, mut payload: Fields<'_>) -> Option<()> {
+    fn assembly(&mut self, mut payload: Fields<'_>, is_new: bool) -> Option<()> {
         let ClrModule { id, path } = ClrModule::parse(payload)?;
         let (_path, _native_path) = (payload.skip(24)?.wide(), payload.wide());
         let pdb_guid = payload.skip(2).and_then(Fields::array).unwrap_or_default();
@@ -132,6 +142,8 @@ impl Methods {
             pdb_guid,
             pdb: OnceLock::new(),
         };
+        self.is_from_start |=
+            is_new && assembly.path.trim_end_matches(".dll").ends_with("System.Private.CoreLib");
         (self.assemblies.len() < MAX_WAITING).then(|| _ = self.assemblies.insert(id, Arc::new(assembly)))
     }
 

@@ -1,7 +1,7 @@
 //! What one .NET process tells through EventPipe.
 //!
 //! One session reports each method as it is compiled, so the names outlive a process that is killed. A second
-//! is stopped at once, which makes the runtime list what it compiled before. The user's providers have a
+//! is stopped at once, which makes the runtime list what it compiled before, if the first came late. The user's providers have a
 //! third, so that the trace holds just the events that were asked for.
 
 mod methods;
@@ -12,12 +12,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, Event, ProcessId, StackId};
 
 use self::methods::Methods;
-use self::sessions::News;
+use self::sessions::{News, Plan};
 pub use self::wanted::Wanted;
 use super::Clock;
 use crate::channel::{Error, Problem, SessionProvider, SessionSettings};
@@ -30,6 +31,8 @@ const VERBOSE: u8 = 5;
 const CODE_KEYWORDS: u64 = 0x8 | 0x10 | 0x2_0000;
 /// The runtime takes this memory only while its events wait.
 const BUFFER_MEGABYTES: u32 = 256;
+/// The runtime sends what it has ten times a second. A rundown would hold its start up for as long.
+const FIRST_WORD: Duration = Duration::from_millis(250);
 /// More at once would keep the recorder from its rings.
 const PIECES_A_ROUND: usize = 64;
 
@@ -50,7 +53,7 @@ pub struct Dotnet {
     streams: Vec<Stream>,
     /// `None` once all has been heard.
     news: Option<Receiver<News>>,
-    stop: Option<Sender<()>>,
+    orders: Option<Sender<()>>,
     has_failed: bool,
     /// The time up to which the runtime has told of its methods, or `None` once some may have been missed.
     told_ns: Option<u64>,
@@ -92,11 +95,18 @@ impl Purpose {
 }
 
 impl Dotnet {
-    pub fn connect(target: &Arc<Target>, process: ProcessId, wanted: &Arc<Wanted>, clock: Clock) -> Self {
+    pub fn connect(
+        target: &Arc<Target>,
+        process: ProcessId,
+        wanted: &Arc<Wanted>,
+        clock: Clock,
+        is_starting: bool,
+    ) -> Self {
         let purposes =
             &[Purpose::Events, Purpose::NewCode, Purpose::OldCode][usize::from(wanted.is_empty())..];
-        let (news, stop) =
-            sessions::start(target.pid, purposes.iter().map(|purpose| purpose.settings(wanted)).collect());
+        let sessions = purposes.iter().map(|purpose| purpose.settings(wanted)).collect();
+        let rundown_delay = if is_starting { FIRST_WORD } else { Duration::ZERO };
+        let (news, orders) = sessions::start(Plan { pid: target.pid, sessions, rundown_delay });
         let stream = |&purpose| Stream { purpose, decoder: Some(Decoder::since(clock.origin_ns)) };
         let events = Events {
             target: Arc::clone(target),
@@ -107,7 +117,7 @@ impl Dotnet {
         Self {
             streams: purposes.iter().map(stream).collect(),
             news: Some(news),
-            stop: Some(stop),
+            orders: Some(orders),
             has_failed: false,
             told_ns: Some(0),
             memory: BTreeMap::new(),
@@ -147,7 +157,7 @@ impl Dotnet {
 
     /// Asks the runtime to send the rest, and end the sessions.
     pub fn stop(&mut self) {
-        self.stop = None;
+        self.orders = None;
     }
 
     /// Waits no longer for a runtime that does not end its sessions.
@@ -163,7 +173,12 @@ impl Dotnet {
                 Some(Ok(News::Bytes(index, bytes))) => self.decode(builder, index, &bytes),
                 Some(Ok(News::Closed(index))) => self.closed(builder, index),
                 Some(Ok(News::Failed(error))) => self.failed(builder, &error),
-                Some(Err(TryRecvError::Disconnected)) => self.news = None,
+                Some(Err(TryRecvError::Disconnected)) => {
+                    self.news = None;
+                    if !self.has_failed {
+                        (0..self.streams.len()).for_each(|index| self.closed(builder, index));
+                    }
+                }
                 Some(Err(TryRecvError::Empty)) | None => break,
             }
         }
@@ -188,8 +203,12 @@ impl Dotnet {
         let losses = decoder.take_losses();
         self.told_ns.take_if(|_| *purpose != Purpose::Events && !losses.is_empty());
         builder.trace.losses.extend(losses);
+        let is_from_start = self.methods.is_from_start;
         if decoded.is_err() {
             self.closed(builder, index);
+        }
+        if is_from_start && self.streams.last_mut().and_then(|rundown| rundown.decoder.take()).is_some() {
+            self.orders.iter().for_each(|orders| _ = orders.send(()));
         }
     }
 
@@ -205,7 +224,7 @@ impl Dotnet {
             let lacks = match purpose {
                 Purpose::Events => "the events of its last tenth of a second may be missing",
                 Purpose::NewCode => "methods that it compiled in its last tenth of a second may lack names",
-                Purpose::OldCode => "methods that it compiled before the recording may lack names",
+                Purpose::OldCode => "methods that it compiled before it was reached may lack names",
             };
             let name = &builder.trace.processes[self.events.process].name;
             let text =

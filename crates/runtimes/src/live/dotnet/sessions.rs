@@ -22,34 +22,40 @@ pub enum News {
     Failed(Error),
 }
 
-/// The news ends once every stream has. A session with a rundown is stopped at once, and the others when
-/// the sender is dropped.
-pub fn start(pid: u32, sessions: Vec<SessionSettings>) -> (Receiver<News>, Sender<()>) {
-    let ((news, received), (stop, stopped)) = (mpsc::sync_channel(MAX_WAITING), mpsc::channel());
-    let failed = news.clone();
-    let work = move || run(pid, &sessions, &news, &stopped).or_else(|error| news.send(News::Failed(error)));
+pub struct Plan {
+    pub pid: u32,
+    /// The last is the rundown, which is stopped at once. The others last until they are told to stop.
+    pub sessions: Vec<SessionSettings>,
+    /// How long to wait for word that the rundown is not needed.
+    pub rundown_delay: Duration,
+}
+
+/// The news ends once every stream has. To send is to call off the rundown, and to drop the sender stops
+/// the sessions.
+pub fn start(plan: Plan) -> (Receiver<News>, Sender<()>) {
+    let ((news, received), (orders, ordered)) = (mpsc::sync_channel(MAX_WAITING), mpsc::channel());
+    let (pid, failed) = (plan.pid, news.clone());
+    let work = move || run(&plan, &news, &ordered).or_else(|error| news.send(News::Failed(error)));
     if let Err(cause) = thread::Builder::new().spawn(work) {
         let _ = failed.send(News::Failed(Error { pid, problem: Problem::Io(cause) }));
     }
-    (received, stop)
+    (received, orders)
 }
 
-fn run(
-    pid: u32,
-    sessions: &[SessionSettings],
-    news: &SyncSender<News>,
-    stopped: &Receiver<()>,
-) -> Result<(), Error> {
-    let channel = open_when_ready(pid, stopped)?;
-    let mut lasting = Vec::new();
-    for (index, settings) in sessions.iter().enumerate() {
-        let ((id, stream), news) = (channel.start_session(settings)?, news.clone());
+fn run(plan: &Plan, news: &SyncSender<News>, ordered: &Receiver<()>) -> Result<(), Error> {
+    let channel = open_when_ready(plan.pid, ordered)?;
+    let begin = |index: usize| {
+        let ((id, stream), news) = (channel.start_session(&plan.sessions[index])?, news.clone());
         let reader = thread::Builder::new().spawn(move || forward(index, stream, &news));
-        reader.map_err(|cause| Error { pid, problem: Problem::Io(cause) })?;
-        if settings.rundown { channel.stop_session(id)? } else { lasting.push(id) }
+        reader.map(|_| id).map_err(|cause| Error { pid: plan.pid, problem: Problem::Io(cause) })
+    };
+    let rundown = plan.sessions.len() - 1;
+    let lasting = (0..rundown).map(begin).collect::<Result<Vec<_>, _>>()?;
+    // Where these fail, the streams that are cut or missing tell what that cost.
+    if ordered.recv_timeout(plan.rundown_delay).is_err() {
+        let _ = begin(rundown).and_then(|id| channel.stop_session(id));
     }
-    let _ = stopped.recv();
-    // This fails where the process has ended, and the streams tell what that cost.
+    while ordered.recv().is_ok() {}
     lasting.into_iter().for_each(|id| _ = channel.stop_session(id));
     Ok(())
 }
