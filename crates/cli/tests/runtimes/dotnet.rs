@@ -46,6 +46,18 @@ fn memory_that_is_both_writable_and_executable_makes_no_difference() {
 }
 
 #[test]
+fn a_program_in_a_single_file_has_its_assemblies_as_modules() {
+    let bench = Bench::new();
+    let mut publish = bench.for_dotnet(bench.command(tool("dotnet10/powershell/pwsh")));
+    publish.args(["-NoProfile", "-File", &program("bundle.ps1")]);
+    succeed(publish.arg(tracesift_testkit::tools().join("dotnet8/lib/dotnet")).arg(&*WORK));
+    let profile = bench.run("", &["single/Work", "calls", "library"]).0;
+    profile.assert_whole(99.0);
+    profile.assert_called_by(&["Shop.Work.Calls", LOOP, "Shop.Work.Middle"], "Shop.Work.Leaf");
+    assert!(profile.named_percent(|module| module == "System.Text.RegularExpressions.dll") >= 99.0);
+}
+
+#[test]
 fn an_attach_names_what_was_compiled_before_and_leaves_no_file() {
     for runtime in RUNTIMES {
         let bench = Bench::new();

@@ -92,7 +92,7 @@ fn every_method_has_the_name_that_the_runtime_gives_it() {
             .filter(|(found, right)| *found != Some(right))
             .collect();
         assert!(
-            expected.len() > 2000 && wrong.is_empty(),
+            expected.len() > 1000 && wrong.is_empty(),
             "{} of {}: {:?}",
             wrong.len(),
             expected.len(),

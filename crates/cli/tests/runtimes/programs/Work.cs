@@ -52,9 +52,12 @@ static class Work
             sink += pattern.Match("abababababab c" + i + " abc" + i).Length;
     }
 
-    // Each method is freed before the next is made, so they share addresses.
+    // Each method is freed before the next is made, so they share addresses while others keep their heap.
     static void Dynamic()
     {
+        var keepers = new Func<int, int>[100];
+        for (int i = 0; i < keepers.Length; i++)
+            (keepers[i] = CountDown("Keeper"))(1);
         for (int round = 0; round < 6; round++)
         {
             Orders.Log.Placed("Made" + round, round);
@@ -65,10 +68,13 @@ static class Work
                 GC.WaitForPendingFinalizers();
             }
         }
+        GC.KeepAlive(keepers);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void RunDynamic(string name)
+    static void RunDynamic(string name) => sink += CountDown(name)(100_000_000);
+
+    static Func<int, int> CountDown(string name)
     {
         var method = new DynamicMethod(name, typeof(int), new[] { typeof(int) }, typeof(Work));
         var il = method.GetILGenerator();
@@ -82,7 +88,7 @@ static class Work
         il.Emit(OpCodes.Brtrue, again);
         il.Emit(OpCodes.Ldarg_0);
         il.Emit(OpCodes.Ret);
-        sink += method.CreateDelegate<Func<int, int>>()(100_000_000);
+        return method.CreateDelegate<Func<int, int>>();
     }
 
     static void Events()
