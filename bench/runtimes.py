@@ -37,7 +37,8 @@ def beside_peers(title: str, target: Command, for_peers: Command = ()) -> None:
 def main() -> None:
     setup = ". scripts/setup/common.sh; for area in truth dotnet runtimes; do bash scripts/setup/$area.sh; done"
     subprocess.run(["bash", "-c", f"{setup}; conda_install samply samply"], check=True, cwd=PROJECT)
-    os.environ.update(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1", POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+    os.environ.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+    os.environ.update(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(sys.argv[1], Path(folder, "tracesift"))
         os.chdir(folder)

@@ -68,7 +68,6 @@ fn reading_onward_finds_the_frame_that_the_table_gives() {
             _ => {}
         }
     }
-    eprintln!("{right} right and {} wrong of {all}: {wrong:?}", wrong.len());
     assert!(
         right * 100 > all * 95 && wrong.len() * 200 < all,
         "{right} right of {all}, and these wrong: {wrong:?}"

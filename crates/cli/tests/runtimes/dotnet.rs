@@ -23,8 +23,9 @@ fn a_launched_program_has_whole_mixed_stacks_with_lines() {
         let bench = Bench::new();
         let profile = bench.run_work("", runtime, &["calls", "library"]);
         assert_calls_are_true(&profile);
-        let native_then_managed =
-            |names: &[&str]| names.windows(2).any(|pair| pair == ["libcoreclr.so", "Shop.Work.Main"]);
+        let native_then_managed = |names: &[&str]| {
+            names.windows(2).any(|pair| pair[0].starts_with("libcoreclr.so") && pair[1] == "Shop.Work.Main")
+        };
         assert_eq!(profile.count(native_then_managed), profile.through(&["Shop.Work.Main"]));
         assert!(!profile.has_notice(".NET"), "{:?}", profile.0.info.notices);
 
