@@ -97,17 +97,18 @@ def save(title: str, name: str) -> None:
 
 
 def scale() -> None:
-    maze = build("maze")
+    maze, cpus = build("maze"), os.sched_getaffinity(0)
     for threads in ["100", "1000"]:
         launch(f"{threads} threads", maze, threads, "2000")
         with running(maze, threads) as pid:
-            # A crowd of busy threads would starve the commands that are timed.
+            # The crowd gets one CPU to itself, or the commands would be timed waiting for their turn.
             for task in Path(f"/proc/{pid}/task").iterdir():
-                os.sched_setaffinity(int(task.name), {0})
-                os.sched_setscheduler(int(task.name), os.SCHED_IDLE, os.sched_param(0))
+                os.sched_setaffinity(int(task.name), {min(cpus)})
+            os.sched_setaffinity(0, cpus - {min(cpus)} or cpus)
             start_s = tracesift("start", "-t", str(pid))
             time.sleep(2)
             save(f"attach, {threads} threads: start {start_s:.3f} s", "default")
+            os.sched_setaffinity(0, cpus)
     for processes in [1000, 10000]:
         launch(f"{processes} processes", "sh", "-c", f"for i in $(seq {processes}); do /bin/true; done")
 
