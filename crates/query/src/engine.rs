@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tracesift_trace::Trace;
 
+use crate::records::EraSums;
 use crate::stacks::{Graph, Slots, Weights};
 use crate::{Answer, Census, Error, Functions, Query, Selection, Shape, Tree};
 
@@ -17,6 +18,7 @@ pub struct Engine {
     slots: OnceLock<Slots>,
     graph: OnceLock<Arc<Graph>>,
     by_slot: Memo<Selection, Vec<u64>>,
+    pub(crate) era_sums: Memo<Selection, EraSums>,
     shaped: Memo<Shape, Graph>,
     weights: Memo<Query, Weights>,
     shaped_weights: Memo<Query, Weights>,
@@ -32,6 +34,7 @@ impl Engine {
             slots: OnceLock::new(),
             graph: OnceLock::new(),
             by_slot: Memo::default(),
+            era_sums: Memo::default(),
             shaped: Memo::default(),
             weights: Memo::default(),
             shaped_weights: Memo::default(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use tracesift_query::sketch::Sketch;
-use tracesift_query::{Engine, FunctionId, Limits, Open, Query, Row, Shape, Tree};
+use tracesift_query::{Engine, FunctionId, Limits, Open, Query, Row, Selection, Shape, Tree};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const TREES: [Tree; 4] = [Tree::FromRoot, Tree::FromSample, Tree::Callers, Tree::Callees];
@@ -169,4 +169,30 @@ fn a_function_is_found_without_its_scope_and_parameters() {
     assert_eq!((find("main").unwrap().len(), find("libz!main").unwrap().len()), (2, 1));
     assert!(find("pars").unwrap_err().to_string().contains("parse_all"));
     assert!(find("absent").is_err());
+}
+
+#[test]
+fn any_range_of_a_long_trace_weighs_what_its_records_do() {
+    let mut sketch = Sketch::default();
+    let threads = [1, 2].map(|tid| sketch.thread("app", 1, tid));
+    for round in 0..1000 {
+        sketch.samples(threads[round % 2], &format!("main;f{}", round % 7), 50 + round % 43);
+    }
+    let engine = Engine::new(sketch.finish());
+    let time_ns = 0..engine.trace().info.duration_ns + 1000;
+    let mut runner = proptest::test_runner::TestRunner::new(tracesift_testkit::seeded(60));
+    let check = |(from, to, chosen): (u64, u64, bool)| {
+        let threads = chosen.then(|| threads[..1].to_vec());
+        let selection = Selection { time_ns: from.min(to)..from.max(to), threads, ..Selection::default() };
+        let mut expected = BTreeMap::new();
+        engine.for_each_record(&selection, |_, _, stack, weight| {
+            let sampled = engine.functions().stack(&engine.trace().stacks, stack).next().unwrap();
+            *expected.entry(sampled.function).or_insert(0) += weight;
+        });
+        let rows = engine.answer(&selection.into()).by_function();
+        let own = rows.iter().filter(|row| row.own > 0).map(|row| (row.function, row.own));
+        prop_assert_eq!(own.collect::<BTreeMap<_, _>>(), expected);
+        Ok(())
+    };
+    runner.run(&(time_ns.clone(), time_ns, any::<bool>()), check).unwrap();
 }

@@ -15,6 +15,10 @@ function timeChange(page, fragment) {
     await new Promise((done) => {
       const observer = new MutationObserver(() => document.body.ariaBusy === "false" && done(observer.disconnect()));
       observer.observe(document.body, { attributeFilter: ["aria-busy"] });
+      // What needs no answer never makes the page busy.
+      addEventListener("hashchange", () => document.body.ariaBusy === "false" && done(observer.disconnect()), {
+        once: true,
+      });
       location.hash = fragment;
     });
     return document.body.offsetHeight && performance.now() - start;
@@ -52,7 +56,7 @@ for (const file of process.argv.slice(2)) {
   print("command to address", median(listening));
   print("command to first picture", median(pictured));
 
-  const { end_s } = await (await fetch(`${server.url}api/overview`)).json();
+  const { end_s, processes } = await (await fetch(`${server.url}api/overview`)).json();
   const views = [
     "tree=from-root",
     "tree=from-sample",
@@ -75,6 +79,7 @@ for (const file of process.argv.slice(2)) {
       return view;
     });
   }
+  await times("choose a process", (run) => `tracks=p${processes[run % processes.length].id}&from=${run / 1e6}`);
   await times("select a tenth", (run) => `from=${(end_s * run) / 10}&to=${(end_s * (run + 1)) / 10}`);
   await times("zoom the timeline", (run) => `viewFrom=${(end_s * run) / 100}&viewTo=${end_s}`);
   await times("search", (run) => `search=${"e_1234".slice(0, run)}`);

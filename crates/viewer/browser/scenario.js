@@ -24,9 +24,12 @@ after(async () => {
   await browser.close();
 });
 
+export function tracesift(...args) {
+  return execFileSync(process.env.TRACESIFT, args, { stdio: "pipe", maxBuffer: 1 << 28 });
+}
+
 export function report(...options) {
-  const args = ["report", "known.sift", "--json", ...options];
-  return JSON.parse(execFileSync(process.env.TRACESIFT, args, { stdio: "pipe" }));
+  return JSON.parse(tracesift("report", "known.sift", "--json", ...options));
 }
 
 /** A user at the page. Every step waits for the page to settle. */
@@ -99,6 +102,6 @@ export function scenario(name, play, url = () => server.url) {
 export const shown = (nodes) => nodes.map(({ name, total, self }) => [name, String(total), self ? String(self) : ""]);
 
 export function exported(name, ...options) {
-  execFileSync(process.env.TRACESIFT, ["export", "known.sift", "-o", name, ...options], { stdio: "pipe" });
+  tracesift("export", "known.sift", "-o", name, ...options);
   return pathToFileURL(name).href;
 }

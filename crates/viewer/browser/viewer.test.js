@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { serve, settled } from "./harness.js";
-import { browser, exported, report, scenario, shown, start, userOf } from "./scenario.js";
+import { browser, exported, report, scenario, shown, start, tracesift, userOf } from "./scenario.js";
 
 scenario("a dragged range gives the numbers of report in each tree", async (user) => {
   await user.drag("all", 0.3, 0.85);
@@ -213,6 +213,27 @@ test("the filters of the command line carry over, and a stopped server is report
   await user.press("2", "3");
   assert.match(await user.text(".banner"), /no longer answers/);
 });
+
+scenario(
+  "real .NET calls have their values, their exceptions and their exact counts",
+  async (user) => {
+    await user.press("6");
+    await user.click(".exceptions .row >> text=/nope");
+    assert.match(await user.text(".call-side .detail"), /LocationGlobber[\s\S]*unwound[\s\S]*nope/);
+    assert.match(await user.text('.calls [aria-selected="true"]'), /LocationGlobber/);
+    await user.press("Escape", "2");
+    await user.page.getByLabel("Weight").selectOption("calls");
+    await settled(user.page);
+    const { methods } = JSON.parse(tracesift("dotnet", "methods", "calls.sift", "--json"));
+    const calls = methods.reduce((sum, method) => sum + method.calls, 0);
+    assert.equal(await user.text(".stacks .sum"), `${calls.toLocaleString("en-US")} calls`);
+  },
+  () => {
+    const script = "try { Get-Item /nope -ErrorAction Stop } catch {}";
+    tracesift("dotnet", "trace", "--detailed", "-o", "calls.sift", "--", process.env.PWSH, "-NoProfile", "-c", script);
+    return start("calls.sift");
+  },
+);
 
 scenario(
   "a baseline shows the change in the tree and in a table",

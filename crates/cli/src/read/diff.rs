@@ -23,6 +23,7 @@ Examples:
 
 /// Apart from 1, which any failure gives.
 const REGRESSION: Status = 3;
+const NOTABLE_DRIFT: f64 = 0.1;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,6 +32,9 @@ pub struct Options {
     /// Exit with 3 if a function, or the whole, grew beyond noise by more than this percentage of BEFORE's total
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
+    /// Put a change of all functions alike down to the machine, up to this percentage; 0 for a steady machine
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Comparison::USUAL_DRIFT)]
+    max_drift: f64,
     /// Show this many functions; 0 is all [default: 20; all in JSON]
     #[arg(long, value_name = "ROWS")]
     limit: Option<usize>,
@@ -65,10 +69,11 @@ impl Options {
             before.2,
             after.2
         );
-        let mut comparison = Comparison::of([(&before.0, &before.1), (&after.0, &after.1)]);
+        let mut comparison = Comparison::of([(&before.0, &before.1), (&after.0, &after.1)], self.max_drift);
 
         let fails = |change: &Change| {
-            change.significant && self.fail_above.is_some_and(|most| comparison.percent(change) > most)
+            change.significant
+                && self.fail_above.is_some_and(|most| comparison.percent_beyond_drift(change) > most)
         };
         let changes = comparison
             .functions
@@ -85,9 +90,9 @@ impl Options {
         };
         if self.json {
             comparison.functions.truncate(most);
-            let Comparison { unit, total, functions } = &comparison;
+            let Comparison { unit, total, drift, functions } = &comparison;
             print_json(
-                &json!({ "unit": unit, "total": total, "functions": functions, "failed": failure.is_some() }),
+                &json!({ "unit": unit, "total": total, "drift": drift, "functions": functions, "failed": failure.is_some() }),
             )?;
         } else {
             print_text(&comparison, most)?;
@@ -104,7 +109,12 @@ impl Options {
 
 fn print_text(comparison: &Comparison, most: usize) -> std::io::Result<()> {
     let (mut output, Comparison { unit, total, .. }) = (Output::stdout(), comparison);
-    let verdict = if total.significant { "" } else { ", which sampling noise can explain" };
+    let has_drifted = (comparison.drift - 1.0).abs() >= NOTABLE_DRIFT;
+    let verdict = match (total.significant, has_drifted) {
+        (true, _) => "",
+        (false, true) => ", in all functions alike",
+        (false, false) => ", which sampling noise can explain",
+    };
     let [before, after] = [total.before, total.after].map(|amount| unit.format(amount));
     output.line(
         style::HEADING,
@@ -113,5 +123,12 @@ fn print_text(comparison: &Comparison, most: usize) -> std::io::Result<()> {
     writeln!(output)?;
     sheet::write_text(&mut output, &comparison.sheet(), most)?;
     output.paragraph(style::FAINT, "", "Percentages are of the earlier total.")?;
+    if has_drifted {
+        let percent = (comparison.drift - 1.0) * 100.0;
+        let text = format!(
+            "All functions changed by about {percent:+.0}%, as they do when a machine's speed changes, so that counts as noise. On a steady machine give --max-drift 0."
+        );
+        output.paragraph(style::WARNING, "", &text)?;
+    }
     output.flush()
 }

@@ -30,8 +30,8 @@ pub(super) fn shorten(text: &str, width: usize) -> Cow<'_, str> {
         return Cow::Borrowed(text);
     }
     let Some(room) = width.checked_sub(1) else { return Cow::Borrowed("") };
-    let head = bytes_that_fit(text.chars(), room - room / 3);
-    let tail = bytes_that_fit(text.chars().rev(), room / 3);
+    let head = bytes_that_fit(text.chars(), room / 3);
+    let tail = bytes_that_fit(text.chars().rev(), room - room / 3);
     Cow::Owned(format!("{}…{}", &text[..head], &text[text.len() - tail..]))
 }
 
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn shortened_text_keeps_both_ends_and_never_passes_the_width() {
-        assert_eq!(shorten("std::vector::push_back", 13), "std::vec…back");
+        assert_eq!(shorten("std::vector::push_back", 13), "std:…ush_back");
         for width in 0..20 {
             assert!(shorten("数据库::连接::打开()", width).width() <= width);
         }

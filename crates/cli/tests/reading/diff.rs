@@ -59,3 +59,47 @@ fn a_real_change_ranks_first_and_fails_the_gate() {
             .contains("no samples to compare")
     );
 }
+
+#[test]
+fn a_slower_machine_passes_but_hides_no_regression() {
+    let folder = runs();
+    let gate = |stacks: [(&str, usize); 3], options: &str| {
+        write(&folder, "after.sift", 1_000_000, &stacks);
+        status(&folder, &format!("diff before.sift after.sift --fail-above 5{options}"))
+    };
+    let busy = [("main;parse", 4150), ("main;print", 1440), ("lib!?", 690)];
+    assert_eq!([gate(busy, " --max-drift 0"), gate(busy, "")], [Some(3), Some(0)]);
+    assert!(folder.text("diff before.sift after.sift").0.contains("--max-drift 0"));
+    for regressed in [
+        [("main;parse", 4150), ("main;print", 2200), ("lib!?", 690)],
+        [("main;parse", 3700), ("main;print", 1000), ("lib!?", 500)],
+        [("main;parse", 6000), ("main;print", 2000), ("lib!?", 1000)],
+    ] {
+        assert_eq!(gate(regressed, ""), Some(3), "{regressed:?}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn two_real_runs_pass_and_a_changed_build_fails() {
+    use std::process::Command;
+
+    use tracesift_testkit::{project, succeed};
+
+    let folder = Folder::new();
+    let source = std::fs::read_to_string(project().join("workloads/split.c")).unwrap();
+    for (program, source) in
+        [("same", source.clone()), ("slower", source.replace("SPIN(100000)", "SPIN(900000)"))]
+    {
+        std::fs::write(folder.0.path().join("split.c"), source).unwrap();
+        let mut compiler = Command::new("cc");
+        compiler.args(["-O2", "split.c", "-o", program, "-I"]).arg(project().join("workloads"));
+        succeed(compiler.current_dir(folder.0.path()));
+    }
+    for (file, program) in [("a", "same"), ("b", "same"), ("c", "slower")] {
+        folder.text(&format!("profile -o {file}.sift -- ./{program} 500"));
+    }
+    assert_eq!(status(&folder, "diff a.sift b.sift --fail-above 5"), Some(0));
+    assert_eq!(status(&folder, "diff a.sift c.sift --fail-above 5"), Some(3));
+    assert_eq!(folder.json("diff a.sift c.sift")["functions"][0]["name"], "ten");
+}

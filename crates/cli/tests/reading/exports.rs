@@ -36,7 +36,6 @@ impl Folder {
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn pprof_reads_the_same_weights() {
     let folder = Folder::new();
@@ -102,7 +101,6 @@ fn an_export_never_replaces_its_trace_or_guesses_a_format() {
     assert_eq!(columns(&json!([folder.json("info known.sift")]), &["samples"]), json!([[1000]]));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_failed_write_leaves_the_old_files_and_no_others() {
     let folder = Folder::new();

@@ -1,6 +1,7 @@
 //! The reading commands, on a trace whose every number is known.
 
 mod diff;
+#[cfg(target_os = "linux")]
 mod exports;
 mod fixture;
 #[cfg(target_os = "linux")]
@@ -31,6 +32,7 @@ impl Folder {
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tracesift"));
         command.args(arguments.split(' ')).current_dir(self.0.path());
+        command.env("TRACESIFT_HOME", self.0.path().join("home"));
         command.env_remove("COLUMNS").env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
         command
     }

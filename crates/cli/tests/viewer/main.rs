@@ -23,6 +23,13 @@ fn run_in_node(tests: &str) {
     let output = std::process::Command::new("node")
         .arg(tracesift_testkit::project().join("crates/viewer/browser").join(tests))
         .env("TRACESIFT", env!("CARGO_BIN_EXE_tracesift"))
+        .env("TRACESIFT_HOME", folder.path().join("home"))
+        .env("PWSH", tracesift_testkit::tools().join("dotnet10/powershell/pwsh"))
+        .envs([
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+            ("POWERSHELL_UPDATECHECK", "Off"),
+            ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
+        ])
         .current_dir(folder.path())
         .output()
         .expect("node, which scripts/setup/viewer.sh installs");

@@ -97,6 +97,7 @@ struct StackSums {
     without_stack: u64,
     /// The own weight of the interpreter, unless its Python functions have names.
     unnamed_python: u64,
+    has_named_jit: bool,
     frames: u64,
     modules: Vec<ModuleSums>,
 }
@@ -152,7 +153,7 @@ impl StackSums {
         }
         let (frames, unnamed_python) =
             (by_frame.iter().flatten().count() as u64, if has_named_jit { 0 } else { in_python });
-        Self { total, truncated, without_stack, unnamed_python, frames, modules }
+        Self { total, truncated, without_stack, unnamed_python, has_named_jit, frames, modules }
     }
 
     fn gaps(&self, trace: &Trace, noun: &str) -> Vec<Gap> {
@@ -181,7 +182,10 @@ impl StackSums {
         modules.sort_by_key(|(_, sums)| Reverse((sums.unnamed, sums.unnamed_frames)));
         let used = modules.iter().filter(|(_, sums)| sums.is_on_a_stack);
         let switches: BTreeSet<&str> = used.filter_map(|(module, _)| runtimes::switch_of(module)).collect();
-        let switches = if switches.is_empty() {
+        let switches = if self.has_named_jit {
+            // The runtime names its code, so these are stubs that it leaves out.
+            String::new()
+        } else if switches.is_empty() {
             runtimes::ANY_RUNTIME.into()
         } else {
             Vec::from_iter(switches).join(" ")

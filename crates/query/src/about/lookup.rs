@@ -1,10 +1,10 @@
 //! Finds weights and threads by what a user types.
 
 use tracesift_plan::counters::perf_name;
-use tracesift_trace::{Id, ThreadId, Trace};
+use tracesift_trace::{Id, MetricId, ThreadId, Trace};
 
 use crate::query::some_of;
-use crate::{Engine, Error, Unit, Weight, WeightChoice};
+use crate::{Engine, Error, Query, Unit, Weight, WeightChoice};
 
 impl Engine {
     /// `samples`, `wait`, a counter, or an event with or without its provider. Empty means the default.
@@ -44,6 +44,12 @@ impl Engine {
 
     pub fn unit(&self, weight: Weight) -> Unit {
         self.weight_choice(weight).map_or(Unit::Count, |choice| choice.unit)
+    }
+
+    /// The time that one unit of weight stands for, if the query counts the timer's samples.
+    pub fn interval_ns(&self, query: &Query) -> Option<u64> {
+        let interval_ns = self.trace().info.sample_interval_ns;
+        (query.selection.weight == Weight::Metric(MetricId::CPU) && interval_ns > 0).then_some(interval_ns)
     }
 
     /// The threads of the processes with any of `pids` or `names`, narrowed to `tids`. An empty list

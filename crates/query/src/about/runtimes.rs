@@ -13,7 +13,7 @@ const SWITCHES: [(&[&str], &str); 8] = [
         &["libjvm"],
         "Start Java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer.",
     ),
-    (&["libcoreclr"], "Start .NET with DOTNET_PerfMapEnabled=1, and with its diagnostics on."),
+    (&["libcoreclr"], "Leave .NET's diagnostics on; for perf, also set DOTNET_PerfMapEnabled=1."),
     (&["coreclr", "clr"], "Record .NET with tracesift, or with the CLR's JIT events and rundown."),
     (&["ruby", "libruby"], "Start Ruby with --yjit-perf."),
     (&["beam"], "Start Erlang with +JPperf true."),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracesift_trace::{Id, StackId, ThreadId};
+use tracesift_trace::{Id, MetricKind, StackId, ThreadId};
 
 use super::weigh::{during, overlap};
 use crate::stacks::kept_stacks;
@@ -66,6 +66,21 @@ pub enum ThreadState {
 }
 
 impl Engine {
+    /// The step of the times at which traced calls are summed. 1 for other weights.
+    pub fn step_ns(&self, weight: Weight) -> u64 {
+        const STEPS_SEEN: usize = 64;
+        let (samples, metrics) = (&self.trace().samples, &self.trace().metrics);
+        if !matches!(weight, Weight::Metric(id) if matches!(metrics[id].kind, MetricKind::Nanoseconds | MetricKind::Count))
+        {
+            return 1;
+        }
+        let after = |&time_ns: &u64| {
+            Some(samples.get(samples.partition_point(|sample| sample.time_ns <= time_ns))?.time_ns)
+        };
+        let times: Vec<u64> = std::iter::successors(after(&0), after).take(STEPS_SEEN).collect();
+        times.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1)
+    }
+
     /// The weight that a query keeps in each bin, for each of `groups` groups of threads.
     pub fn histograms(
         &self,
@@ -108,7 +123,7 @@ impl Engine {
                 bin = bins.at(time_ns);
                 bin_end_ns = bins.range(bin).end;
             }
-            values[group_of_thread[thread.index()]][bin] += if is_kept(stack) { weight } else { 0 };
+            values[group_of_thread[thread.index()]][bin] += weight * u64::from(is_kept(stack));
         });
         values
     }

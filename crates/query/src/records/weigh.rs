@@ -6,9 +6,6 @@ use tracesift_trace::{Id, StackId, ThreadId, Wait};
 
 use crate::{Engine, Selection, WaitPart, Weight};
 
-const BATCH: usize = 512;
-const WORTH_A_THREAD: usize = 1 << 20;
-
 /// The rows whose time is in a range.
 pub(super) fn during<'a, T>(rows: &'a [T], range: &Range<u64>, time_ns: impl Fn(&T) -> u64) -> &'a [T] {
     &rows[indexes_during(rows, range, time_ns)]
@@ -76,39 +73,5 @@ impl Engine {
                 }
             }
         }
-    }
-
-    pub(crate) fn weigh_slots(&self, selection: &Selection) -> Vec<u64> {
-        let slots = self.slots();
-        let weigh = |time_ns: Range<u64>| {
-            let mut weights = vec![0u64; slots.stacks.len()];
-            // Nearly every addition misses the cache. In a loop of their own, many wait at once.
-            let mut add = |batch: &[(usize, u64)]| {
-                batch.iter().for_each(|&(slot, weight)| weights[slot] = weights[slot].saturating_add(weight))
-            };
-            let (mut batch, mut filled) = ([(0, 0); BATCH], 0);
-            self.for_each_record(&Selection { time_ns, ..selection.clone() }, |_, _, stack, weight| {
-                batch[filled] = (slots.of_stack(stack), weight);
-                filled += 1;
-                if filled == BATCH {
-                    add(&batch[..std::mem::take(&mut filled)]);
-                }
-            });
-            add(&batch[..filled]);
-            weights
-        };
-        let (range, samples) =
-            (&selection.time_ns, during(&self.trace().samples, &selection.time_ns, |sample| sample.time_ns));
-        if samples.len() < WORTH_A_THREAD {
-            return weigh(range.clone());
-        }
-        let middle_ns = samples[samples.len() / 2].time_ns;
-        std::thread::scope(|scope| {
-            let later = scope.spawn(|| weigh(middle_ns..range.end));
-            let mut weights = weigh(range.start..middle_ns);
-            let later = later.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            weights.iter_mut().zip(later).for_each(|(sum, weight)| *sum = sum.saturating_add(weight));
-            weights
-        })
     }
 }

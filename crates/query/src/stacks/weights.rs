@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use tracesift_trace::StackId;
+use tracesift_trace::{Id, StackId};
 
 use super::Row;
 use super::answer::FunctionSums;
@@ -89,7 +89,14 @@ impl Filters {
 }
 
 /// Tells for the stack of a record whether it passes the query's focus and search.
-pub(crate) fn kept_stacks<'a>(engine: &'a Engine, query: &Query) -> impl Fn(StackId) -> bool + use<'a> {
+pub(crate) fn kept_stacks(engine: &Engine, query: &Query) -> impl Fn(StackId) -> bool + use<> {
     let Filters { focused, found, .. } = Filters::of(engine, query);
-    move |stack| focused.iter().chain(&found).all(|kept| kept[engine.slots().of_stack(stack)])
+    // As bits the answers fit the processor's cache, and they are asked for once for each record.
+    let mut dropped = vec![0u8; engine.trace().stacks.nodes().len().div_ceil(8)];
+    for kept in focused.iter().chain(&found) {
+        for (stack, &is_kept) in engine.slots().stacks.iter().zip(kept) {
+            dropped[stack.index() / 8] |= u8::from(!is_kept) << (stack.index() % 8);
+        }
+    }
+    move |stack| dropped[stack.index() / 8] >> (stack.index() % 8) & 1 == 0
 }

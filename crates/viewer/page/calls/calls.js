@@ -9,7 +9,8 @@ import { CallChart } from "./chart.js";
 import { CallSide } from "./side.js";
 
 const INDENT = 12;
-const DEEPEST_INDENT = 16;
+const DEEPEST_INDENT = 10;
+const LONGEST_RESULT = 24;
 
 /** Traced .NET calls, one thread at a time. */
 export class CallsView {
@@ -62,7 +63,7 @@ export class CallsView {
       if (state.tab !== "calls") return;
       choice.value = String(thread);
       zoom.disabled = state.call === null;
-      this.chart.follow(thread);
+      this.chart.follow(thread, chosenThreads(overview, [`t${thread}`])[0]?.life_s);
       side.show(thread, state);
       this.#follow(thread);
     });
@@ -136,7 +137,7 @@ export class CallsView {
     const shift = Math.max(0, (this.#rows[this.#selected]?.depth ?? 0) - DEEPEST_INDENT);
     const text = span(
       "name",
-      span("muted", row.before),
+      span("muted", row.before.length > LONGEST_RESULT ? `${row.before.slice(0, LONGEST_RESULT - 2)}… ` : row.before),
       element("strong", {}, row.name),
       span(row.threw ? "bad" : "", row.after),
     );

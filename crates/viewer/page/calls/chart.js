@@ -33,8 +33,12 @@ export class CallChart extends TimeChart {
     );
   }
 
-  /** @param {number} thread */
-  follow(thread) {
+  /**
+   * @param {number} thread
+   * @param {[number, number] | undefined} life
+   */
+  follow(thread, life) {
+    if (life) this.axis.whole = life;
     this.#feed.request({ thread, ...this.axis.view, pixels: innerWidth });
     this.draw();
   }

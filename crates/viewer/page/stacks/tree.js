@@ -163,7 +163,7 @@ export class TreeView {
    */
   #fitIndentation(first, last) {
     const depths = this.outline.rows.slice(first, last + 1).map((row) => row.depth);
-    const levels = Math.max(8, Math.floor((this.list.root.clientWidth - FIXED_WIDTH) / INDENT));
+    const levels = Math.max(4, Math.floor((this.list.root.clientWidth - FIXED_WIDTH) / INDENT));
     const anchor = depths[this.#selected - first] ?? depths[depths.length >> 1] ?? 0;
     const shift = clamp(Math.max(0, ...depths) - levels, 0, Math.max(0, anchor - 2));
     if (shift === this.#shift && levels === this.#levels) return;

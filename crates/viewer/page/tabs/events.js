@@ -30,7 +30,7 @@ export class EventsView {
     this.focusable = this.list.root;
     this.search = searchField(
       store,
-      "Search names and fields",
+      "Search events",
       (state) => state.eventSearch,
       (eventSearch) => ({ eventSearch }),
       () => this.focusable,

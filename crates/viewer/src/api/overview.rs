@@ -66,9 +66,14 @@ impl Api {
     }
 }
 
-/// Only those with something to show, the busiest first.
+/// Only those with something to show, the busiest first. Without samples, other records tell which that is.
 fn processes<'a>(engine: &'a Engine, chosen: &[bool]) -> Vec<ProcessTrack<'a>> {
     let (trace, census) = (engine.trace(), engine.census());
+    let mut by_thread = census.samples_by_thread.clone();
+    if census.samples == 0 {
+        let everything = Selection { weight: census.weights[0].weight, ..Selection::default() };
+        engine.for_each_record(&everything, |_, thread, _, _| by_thread[thread.index()] += 1);
+    }
     let mut processes: Vec<ProcessTrack> = (trace.processes.iter())
         .map(|(id, process)| {
             let name = if process.name.is_empty() { "Process" } else { &process.name };
@@ -79,8 +84,7 @@ fn processes<'a>(engine: &'a Engine, chosen: &[bool]) -> Vec<ProcessTrack<'a>> {
     for (id, thread) in
         trace.threads.iter().filter(|(id, _)| census.is_active[id.index()] && chosen[id.index()])
     {
-        let (process, samples) =
-            (&mut processes[thread.process.index()], census.samples_by_thread[id.index()]);
+        let (process, samples) = (&mut processes[thread.process.index()], by_thread[id.index()]);
         process.samples += samples;
         let life_s =
             [thread.start_ns.max(trace.info.kept_from_ns), thread.end_ns.unwrap_or(trace.info.duration_ns)]

@@ -97,11 +97,9 @@ impl<'a> Graphs<'a> {
         let tick_ns = if selection.weight == Weight::Metric(MetricId::CPU) { interval_ns } else { 0 };
         let ticks =
             (view_ns.end.saturating_sub(view_ns.start) / FEWEST_BINS).checked_div(tick_ns).unwrap_or(0);
-        let bins = Bins::covering(
-            &view_ns,
-            pixels / PIXELS_A_BIN,
-            tick_ns.saturating_mul(ticks.clamp(1, TICKS_A_BIN)),
-        );
+        let grain_ns =
+            tick_ns.saturating_mul(ticks.clamp(1, TICKS_A_BIN)).max(engine.step_ns(selection.weight));
+        let bins = Bins::covering(&view_ns, pixels / PIXELS_A_BIN, grain_ns);
         let one_cpu = bins.width_ns.checked_div(tick_ns);
         Ok(Self { engine, selection, view_ns, pixels, bins, one_cpu, shown, tracks: BTreeMap::new() })
     }

@@ -191,6 +191,9 @@ fn write_heading(output: &mut Output, engine: &Engine, query: &Query) -> io::Res
             format!("{}, {cpu_time} of CPU time", units::counted(answer.total(), "sample"))
         }
         (Weight::Wait(_), unit) if name == "wait" => format!("{} off the CPU", unit.format(answer.total())),
+        (Weight::Metric(_), unit) if name == "time" => {
+            format!("{} in traced calls", unit.format(answer.total()))
+        }
         (Weight::Metric(_), unit @ Unit::Nanoseconds) => format!("{} of {name}", unit.format(answer.total())),
         (_, unit) => format!("{} {name}", unit.format(answer.total())),
     };

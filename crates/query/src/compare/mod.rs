@@ -1,14 +1,16 @@
 //! What changed between two traces. Functions are matched by name, as builds share nothing else.
 
+mod counterpart;
+mod drift;
+
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tracesift_trace::{MetricId, Thread, Trace};
 
 use crate::names::is_address;
-use crate::{Engine, FunctionId, Query, Selection, Shape, Sheet, SheetColumn, Unit, Weight};
+use crate::{Engine, FunctionId, Query, Sheet, SheetColumn, Unit, Weight};
 
 /// How often two runs of one program may differ anywhere by sampling alone.
 const FALSE_ALARMS: f64 = 0.001;
@@ -17,7 +19,7 @@ const FALSE_ALARMS: f64 = 0.001;
 pub struct Change {
     pub before: u64,
     pub after: u64,
-    /// Whether the difference is too large to be the luck of sampling.
+    /// Whether the difference is too large to be the luck of sampling, with or without the drift.
     pub significant: bool,
 }
 
@@ -45,12 +47,17 @@ pub struct Comparison {
     /// Samples become nanoseconds where both rates are known, so the rates may differ.
     pub unit: Unit,
     pub total: Change,
+    /// The factor by which all functions changed alike, which is put down to the machine.
+    pub drift: f64,
     /// Significant changes of self first, then those of the total, each the largest first.
     pub functions: Vec<FunctionChange>,
 }
 
 impl Comparison {
-    pub fn of(sides: [(&Engine, &Query); 2]) -> Self {
+    /// How much slower a machine may be on one run than on another, in percent.
+    pub const USUAL_DRIFT: f64 = 50.0;
+
+    pub fn of(sides: [(&Engine, &Query); 2], most_drift_percent: f64) -> Self {
         let intervals = sides.map(|(engine, query)| engine.interval_ns(query));
         let is_timed = intervals.iter().all(Option::is_some);
         let scales = intervals.map(|interval| interval.filter(|_| is_timed).unwrap_or(1));
@@ -66,20 +73,36 @@ impl Comparison {
             }
         }
 
-        let grains = sides.map(|(engine, query)| typical_weight(engine, query));
+        let grains = [0, 1].map(|side| typical_weight(sides[side].0, sides[side].1) * scales[side] as f64);
+        let (weight, whole) =
+            (sides[1].1.selection.weight, sides.map(|(engine, query)| engine.answer(query).total()));
+        let unit = if is_timed { Unit::Nanoseconds } else { sides[1].0.unit(weight) };
+        let scaled = |weights: [u64; 2]| [0, 1].map(|side| weights[side].saturating_mul(scales[side]));
+        let pair = |weights| scaled(weights).map(|amount| amount as f64);
+        let [own, totals] =
+            [0, 1].map(|column| Vec::from_iter(by_name.values().map(|(_, sums)| pair(sums[column]))));
+        let is_cpu_time = unit == Unit::Nanoseconds && matches!(weight, Weight::Metric(_));
+        let drift = drift::drift(
+            pair(whole),
+            &own,
+            &totals,
+            grains,
+            if is_cpu_time { most_drift_percent / 100.0 } else { 0.0 },
+        );
         // A normal tail bound, shared out among all the comparisons that are made.
         let deviations = (2.0 * ((2 * by_name.len() + 1) as f64 / FALSE_ALARMS).ln()).sqrt();
         let change = |weights: [u64; 2]| {
-            let [before, after] = [0, 1].map(|side| weights[side].saturating_mul(scales[side]));
+            let [before, after] = scaled(weights);
             // Records arrive as if at random, so a sum's variance is the sum times one record's weight.
             // Without a change both sides have one mean, which the finer-grained side knows better.
-            let [first, second] = [0, 1].map(|side| grains[side] * scales[side] as f64);
-            let variance = before as f64 * second + after as f64 * first;
-            Change {
-                before,
-                after,
-                significant: before.abs_diff(after) as f64 > deviations * variance.sqrt(),
-            }
+            let surprise = |factor: f64| {
+                let expected = before as f64 * factor;
+                (after as f64 - expected) / (expected * grains[1] + after as f64 * grains[0] * factor).sqrt()
+            };
+            let significant = [1.0, -1.0]
+                .iter()
+                .any(|sign| [1.0, drift].iter().all(|&factor| sign * surprise(factor) > deviations));
+            Change { before, after, significant }
         };
         let function = |(name, (module, [own, total])): (String, (&str, [[u64; 2]; 2]))| FunctionChange {
             name,
@@ -97,13 +120,18 @@ impl Comparison {
             );
             (Reverse(sizes), name.clone())
         });
-        let unit = if is_timed { Unit::Nanoseconds } else { sides[1].0.unit(sides[1].1.selection.weight) };
-        Self { unit, total: change(sides.map(|(engine, query)| engine.answer(query).total())), functions }
+        Self { unit, total: change(whole), drift, functions }
     }
 
     /// A change as a percentage of the whole earlier run.
     pub fn percent(&self, change: &Change) -> f64 {
         change.difference() as f64 * 100.0 / self.total.before.max(1) as f64
+    }
+
+    /// As [`Comparison::percent`], less the drift.
+    pub fn percent_beyond_drift(&self, change: &Change) -> f64 {
+        (change.after as f64 - change.before as f64 * self.drift.max(1.0)) * 100.0
+            / self.total.before.max(1) as f64
     }
 
     pub fn sheet(&self) -> Sheet {
@@ -149,51 +177,4 @@ fn typical_weight(engine: &Engine, query: &Query) -> f64 {
         squares += (weight as f64).powi(2);
     });
     if sum > 0.0 { squares / sum } else { 1.0 }
-}
-
-impl Engine {
-    /// The time that one unit of weight stands for, if the query counts the timer's samples.
-    pub fn interval_ns(&self, query: &Query) -> Option<u64> {
-        let interval_ns = self.trace().info.sample_interval_ns;
-        (query.selection.weight == Weight::Metric(MetricId::CPU) && interval_ns > 0).then_some(interval_ns)
-    }
-
-    /// Another trace's query in terms of this one: the same times, and the threads, weight and functions
-    /// of the same names. `None` if this trace lacks the weight or the focused function.
-    pub fn counterpart(&self, other: &Engine, query: &Query) -> Option<Query> {
-        fn names<'a>(trace: &'a Trace, thread: &'a Thread) -> (&'a str, &'a str, bool) {
-            let process = &trace.processes[thread.process];
-            (&process.name, &thread.name, process.pid == 0)
-        }
-        let weight = self.find_weight(&other.weight_choice(query.selection.weight)?.name).ok()?.weight;
-        let threads = query.selection.threads.as_ref().map(|chosen| {
-            let chosen: rustc_hash::FxHashSet<_> =
-                chosen.iter().map(|&id| names(other.trace(), &other.trace().threads[id])).collect();
-            self.trace()
-                .threads
-                .iter()
-                .filter(|(_, thread)| chosen.contains(&names(self.trace(), thread)))
-                .map(|(id, _)| id)
-                .collect()
-        });
-        let (own, theirs) = (self.functions(), other.functions());
-        let functions = |ids: &[FunctionId]| {
-            own.ids().filter(|&id| ids.iter().any(|&their| theirs.name(their) == own.name(id))).collect()
-        };
-        let is_hidden = |&id: &_| {
-            query.shape.hidden_modules.iter().any(|&their| theirs.module_name(their) == own.module_name(id))
-        };
-        let shape = Shape {
-            focus: functions(&query.shape.focus),
-            hidden_functions: functions(&query.shape.hidden_functions),
-            hidden_modules: own.module_ids().filter(is_hidden).collect(),
-            ..query.shape
-        };
-        let selection = Selection { threads, weight, ..query.selection.clone() };
-        (shape.focus.is_empty() == query.shape.focus.is_empty()).then(|| Query {
-            selection,
-            shape,
-            ..query.clone()
-        })
-    }
 }
