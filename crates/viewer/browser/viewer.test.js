@@ -229,7 +229,7 @@ scenario(
     assert.equal(await user.text(".stacks .sum"), `${calls.toLocaleString("en-US")} calls`);
   },
   () => {
-    const script = "try { Get-Item /nope -ErrorAction Stop } catch {}";
+    const script = "try { Get-Item /nope -ErrorAction Stop } catch {}; exit 0";
     tracesift("dotnet", "trace", "--detailed", "-o", "calls.sift", "--", process.env.PWSH, "-NoProfile", "-c", script);
     return start("calls.sift");
   },

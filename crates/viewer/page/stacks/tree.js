@@ -89,6 +89,7 @@ export class TreeView {
   #show(tree, isLatest) {
     const { store } = this.#app;
     const before = String(this.outline.pathOf(this.#selected));
+    const wasOpen = this.outline.isOpen(this.#selected);
     this.outline = new Outline(tree.rows);
     this.functions = tree.functions;
     this.#whole = tree.whole;
@@ -98,7 +99,8 @@ export class TreeView {
     if (weightOf(this.#app).id === "samples") this.#totalTitle.textContent = "Samples";
     fill(this.#empty, !tree.rows.length && whyEmpty(this.#app));
     this.list.refresh(tree.rows.length);
-    if (String(tree.path) !== before) this.list.reveal(this.#selected, 6);
+    if (String(tree.path) !== before || (!wasOpen && this.outline.isOpen(this.#selected)))
+      this.list.reveal(this.#selected, 6);
     if (!isLatest) return;
     const change = { ...selecting(tree.path), open: withOpen(store.state.open, tree.path.slice(0, -1), true) };
     this.#feed.assume(requestOf({ ...store.state, ...change }));

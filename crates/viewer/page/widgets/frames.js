@@ -11,7 +11,7 @@ export function badges({ inlined, kernel }) {
  * @param {{name: string, brief?: string, matched?: boolean}} info
  */
 export function functionName({ name, brief = name, matched }) {
-  const [, scope = "", own = brief] = brief.match(/^([^(]*(?:::|\.(?=[A-Z])))(\w.*)$/s) ?? [];
+  const [, scope = "", own = brief] = brief.match(/^([^(]*(?:::|\.(?=[A-Z])))([\w~].*)$/s) ?? [];
   return element(matched ? "mark" : "span", { class: "name scoped" }, scope && span("scope", scope), span("own", own));
 }
 
