@@ -17,6 +17,9 @@ PROJECT = Path(__file__).resolve().parent.parent
 TARGET = "x86_64-pc-windows-msvc"
 ROUNDS = 40
 RUNS = 3
+# Only these crates are optimised, which spares a whole second release build and can only lower the figures.
+ON_THE_PATH = ["tracesift-etw", "tracesift-etl", "tracesift-trace", "tracesift-plan", "zstd-sys", "crc32fast"]
+AS_IN_A_RELEASE = ["opt-level=3", "debug-assertions=false", "overflow-checks=false", "incremental=false"]
 GOAL = 5_000_000
 
 
@@ -55,12 +58,14 @@ def replay(installed: Path, trace: Path, recorded_pid: str, options: list[str]) 
 def main() -> None:
     given = sys.argv[2:] or [str(PROJECT.parent / "shared/traces/etl/slow-ppt.etl"), "5100"]
     trace = Path(given[0]).resolve(strict=True)
-    build = ["cargo", "build", "--quiet", "--release", "--package", "tracesift", "--target", TARGET]
+    build = ["cargo", "build", "--quiet", "--package=tracesift", f"--target={TARGET}", "--config=scripts/windows.toml"]
+    for crate in ON_THE_PATH:
+        build += [f"--config=profile.dev.package.{crate}.{setting}" for setting in AS_IN_A_RELEASE]
     subprocess.run(with_toolchain(*build), cwd=PROJECT, check=True)
     with tempfile.TemporaryDirectory() as name:
         installed = Path(name)
         subprocess.run([PROJECT / "crates/cli/tests/wine/standin/build.sh", installed], check=True)
-        shutil.copy(Path(sys.argv[1]).parent.parent / TARGET / "release/tracesift.exe", installed)
+        shutil.copy(Path(sys.argv[1]).parent.parent / TARGET / "debug/tracesift.exe", installed)
         for options in (["-o=out.etl"], ["-o=out.sift"], ["-o=out.etl", "--cswitch"], ["-o=out.sift", "--cswitch"]):
             rate = statistics.median(replay(installed, trace, given[1], options) for _ in range(RUNS))
             print(f"{' '.join(options):24} {rate / 1e6:6.1f} million events a second, {rate / GOAL:.1f} times the goal")
