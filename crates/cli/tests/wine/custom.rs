@@ -133,3 +133,13 @@ fn all_built_in_profiles_start_together() {
     machine.record(&options);
     assert_eq!(machine.info("out.sift")["complete"], true);
 }
+
+#[test]
+fn providers_and_counters_are_listed_without_rights() {
+    let machine = Machine::new();
+    machine.write("etw/token", "limited");
+    let listing = |arguments: &[&str]| machine.run(arguments).successfully().output;
+    assert!(listing(&["providers", "contoso"]).contains(SHOP));
+    assert!(listing(&["providers", "Contoso-Shop"]).contains("Orders"));
+    assert!(listing(&["counters"]).contains("BranchMispredictions"));
+}

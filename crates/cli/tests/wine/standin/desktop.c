@@ -67,8 +67,21 @@ static BOOL WINAPI prompt(SHELLEXECUTEINFOW *request) {
     return result;
 }
 
+/* After a double-click the process is alone in a console, whose keyboard is the test's input file. */
 static DWORD WINAPI count_console_processes(DWORD *pids, DWORD room) {
-    return machine_number("own-console", 0) ? 1 : GetConsoleProcessList(pids, room);
+    if (room) *pids = GetCurrentProcessId();
+    return 1;
+}
+
+static BOOL WINAPI console_mode(HANDLE stream, DWORD *mode) {
+    *mode = ENABLE_LINE_INPUT;
+    return stream == GetStdHandle(STD_INPUT_HANDLE);
+}
+
+static BOOL WINAPI read_key(HANDLE keyboard, wchar_t *text, DWORD room, DWORD *count, void *control) {
+    (void)room, (void)control;
+    *text = 0;
+    return ReadFile(keyboard, text, 1, count, NULL);
 }
 
 /* Windows tells a process by starting a thread at this same function. */
@@ -82,9 +95,12 @@ void close_console_if_asked(void) {
 
 BOOL WINAPI DllMain(HINSTANCE library, DWORD reason, void *reserved) {
     (void)library, (void)reserved;
-    if (reason == DLL_PROCESS_ATTACH) {
-        redirect("ShellExecuteExW", prompt);
+    if (reason != DLL_PROCESS_ATTACH) return TRUE;
+    redirect("ShellExecuteExW", prompt);
+    if (machine_number("own-console", 0)) {
         redirect("GetConsoleProcessList", count_console_processes);
+        redirect("GetConsoleMode", console_mode);
+        redirect("ReadConsoleW", read_key);
     }
     return TRUE;
 }
