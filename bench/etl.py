@@ -78,7 +78,8 @@ def filter_a_large_trace(tracesift: Path, folder: Path) -> None:
     seconds = time.perf_counter() - start
     if status != 0:
         sys.exit(f"filtering failed within {HEAP_BYTES:,} bytes")
-    print(f"{large.stat().st_size / 1e9:.2f} GB filtered in {seconds:.2f} s, with {usage.ru_maxrss / 1000:.0f} MB resident")
+    gigabytes, resident_mb = large.stat().st_size / 1e9, usage.ru_maxrss * 1024 / 1e6
+    print(f"{gigabytes:.2f} GB filtered in {seconds:.2f} s, with {resident_mb:.0f} MB resident")
     start = time.perf_counter()
     records = json.loads(output([tracesift, "info", "--json", large]))["events"]
     print(f"info on its {records:,} records {time.perf_counter() - start:.2f} s")

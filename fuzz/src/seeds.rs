@@ -1,6 +1,6 @@
 //! The inputs that a fuzzer starts from. Most are cut from the real files in `../shared`, where that is.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 fn own_folder() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -10,6 +10,8 @@ use crate::records::{self, Family, Format, Origin, Record, halves, kind, part};
 
 /// Six times as many as a kernel has tracepoints.
 pub const MAX_EVENTS: usize = 1 << 14;
+/// The longest real ones, which list every flag that they print, have a few tens of kilobytes.
+const MAX_FORMAT_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Description {
@@ -165,7 +167,8 @@ impl Description {
         for _ in 0..input.u32()? {
             let system = String::from_utf8_lossy(Some(input.terminated()).filter(|name| name.len() < 256)?);
             for _ in 0..input.u32()? {
-                let text = String::from_utf8_lossy(input.block()?);
+                let text =
+                    String::from_utf8_lossy(input.block().filter(|text| text.len() <= MAX_FORMAT_BYTES)?);
                 let name = text.lines().next()?.strip_prefix("name: ")?;
                 let format = Format::parse(&text)?;
                 self.tracepoints.insert(format.id, (system.to_string(), name.to_owned(), format));

@@ -1,15 +1,18 @@
 //! Turns the records of a file, in time order, into the rows of a trace.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracesift_trace::{
-    Builder, Event, EventType, EventTypeId, Info, Loss, Metric, MetricId, MetricKind, Sample as Row, StackId,
-    ThreadId, Trace, Waker,
+    Builder, Event, EventType, EventTypeId, Info, Loss, Metric, MetricId, MetricKind, ProcessId,
+    Sample as Row, StackId, ThreadId, Trace, Waker,
 };
 
 use super::Options;
 use super::code::{Code, Sampled};
 use super::description::Description;
 use crate::records::{Field, Format, Layout, Origin, Record, Sample, is_of_kernel, part};
+
+/// A thread is sampled for a moment after the record of its exit.
+const LINGERING_NS: u64 = 1_000_000_000;
 
 /// What the samples of an event become.
 struct Role {
@@ -32,6 +35,8 @@ pub struct Tracker<'a> {
     /// The clock's reading at the start of the trace.
     origin_ns: Option<u64>,
     now_ns: u64,
+    /// The threads that have been announced and have not exited.
+    running: FxHashMap<ProcessId, FxHashSet<u32>>,
     /// The stacks of threads that are about to leave their CPUs.
     leaving: FxHashMap<ThreadId, StackId>,
     /// The last value of each counter that is read with another's samples, by id.
@@ -52,6 +57,7 @@ impl<'a> Tracker<'a> {
             main: None,
             origin_ns: None,
             now_ns: 0,
+            running: FxHashMap::default(),
             leaving: FxHashMap::default(),
             readings: FxHashMap::default(),
             final_losses: 0,
@@ -86,8 +92,10 @@ impl<'a> Tracker<'a> {
                 let Some(thread) = builder.find_thread(tid) else { return };
                 let process = builder.trace.threads[thread].process;
                 builder.thread_ended(time_ns, thread);
-                if builder.trace.processes[process].pid == tid {
+                if self.running.get_mut(&process).is_some_and(|tids| tids.remove(&tid) && tids.is_empty()) {
+                    self.running.remove(&process);
                     builder.process_ended(time_ns, process);
+                    builder.forget_before(time_ns.saturating_sub(LINGERING_NS));
                 }
             }
             // The idle task does not wait, and a thread that has been reaped has no ids.
@@ -117,6 +125,7 @@ impl<'a> Tracker<'a> {
         let builder = &mut self.builder;
         let (thread, process) = (builder.thread(self.now_ns, pid, tid), builder.process(pid));
         builder.thread_named(thread, name);
+        self.running.entry(process).or_default().insert(tid);
         if exec {
             builder.process_execed(self.now_ns, process, name);
             self.code.execed(process);
@@ -137,6 +146,7 @@ impl<'a> Tracker<'a> {
         };
         let thread = builder.thread_started(time_ns, process, tid);
         builder.thread_named(thread, &name.unwrap_or_default());
+        self.running.entry(process).or_default().insert(tid);
     }
 
     fn sample(&mut self, index: usize, origin: Origin, in_kernel: bool, sample: &Sample<'_>) {
