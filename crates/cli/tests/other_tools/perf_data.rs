@@ -62,7 +62,7 @@ mod fresh {
     use tracesift_testkit::{project, succeed};
 
     use super::*;
-    use crate::{list, printed};
+    use crate::printed;
 
     /// Records a workload into `perf.data`.
     fn record(workload: &str, flags: &str, options: &str) -> Folder {
@@ -141,11 +141,9 @@ mod fresh {
         let faults = printed(&mut folder.program("perf", "script -i perf.data -F event"))
             .matches("page-faults")
             .count();
-        let weight = list(&folder.json("info perf.data")["weights"])[1].as_str().unwrap().to_owned();
-        assert_eq!(
-            (&*weight, &folder.json("report perf.data --weight page-faults")["total"]),
-            ("page-faults", &json!(2 * faults))
-        );
+        let weighed = folder.stacks("perf.data --weight page-faults");
+        let weights = weighed.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap());
+        assert!(faults > 0 && weights.sum::<usize>() == 2 * faults, "{faults} {weighed:?}");
     }
 
     #[test]
