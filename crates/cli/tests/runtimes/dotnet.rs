@@ -115,7 +115,7 @@ fn a_child_that_starts_after_the_recording_runs_as_ever() {
     assert_calls_are_true(&bench.run("", &["sh", "-c", script, &dotnet(10), &WORK]).0);
     std::fs::write(bench.path("go"), "\n").unwrap();
     assert_eq!(std::fs::read_to_string(bench.path("done")).unwrap(), "late\n");
-    let without = succeed(&mut bench.for_dotnet(bench.command("sh")).args(["-c", "env"])).stdout;
+    let without = succeed(bench.for_dotnet(bench.command("sh")).args(["-c", "env"])).stdout;
     assert_eq!(std::fs::read(bench.path("with")).unwrap(), without);
 }
 

@@ -242,7 +242,7 @@ impl Tasks {
         if mapped.path == VDSO && running.exec == Exec::Loading {
             running.exec = Exec::Loaded;
         }
-        self.runtimes.mapped(builder, time_ns, process, mapped.path, mapped.start..mapped.end);
+        self.runtimes.mapped(builder, process, mapped.path, mapped.start..mapped.end);
         let parent_pid =
             builder.trace.processes[process].parent.map(|parent| builder.trace.processes[parent].pid);
         let (module, offset) =

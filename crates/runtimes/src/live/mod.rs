@@ -91,21 +91,14 @@ impl Runtimes {
         self.programs.get_mut(&module).expect("a running program is kept")
     }
 
-    /// The process has mapped this file as code. The time is zero if that was before the recording.
-    pub fn mapped(
-        &mut self,
-        builder: &mut Builder,
-        time_ns: u64,
-        process: ProcessId,
-        path: &[u8],
-        range: Range<u64>,
-    ) {
+    /// The process has mapped this file as code.
+    pub fn mapped(&mut self, builder: &mut Builder, process: ProcessId, path: &[u8], range: Range<u64>) {
         let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         // A single-file program holds its runtime, and shows only the runtime's memory.
         if matches!(name, b"libcoreclr.so" | DOTNET_MEMORY) {
             let (wanted, clock) = (Arc::clone(&self.wanted), self.clock);
-            let dotnet = self.program(builder, process).dotnet(&wanted, clock, time_ns > 0);
+            let dotnet = self.program(builder, process).dotnet(&wanted, clock);
             if name == DOTNET_MEMORY {
                 dotnet.add_memory(range);
             }

@@ -49,9 +49,8 @@ impl Program {
     }
 
     /// Its .NET runtime, which is connected to if it is new.
-    pub fn dotnet(&mut self, wanted: &Arc<Wanted>, clock: Clock, is_starting: bool) -> &mut Dotnet {
-        self.dotnet
-            .get_or_insert_with(|| Dotnet::connect(&self.target, self.process, wanted, clock, is_starting))
+    pub fn dotnet(&mut self, wanted: &Arc<Wanted>, clock: Clock) -> &mut Dotnet {
+        self.dotnet.get_or_insert_with(|| Dotnet::connect(&self.target, self.process, wanted, clock))
     }
 
     /// A jitdump has times and lines, so it takes the place of a perf map.

@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError};
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, Event, ProcessId, StackId};
@@ -31,8 +30,6 @@ const VERBOSE: u8 = 5;
 const CODE_KEYWORDS: u64 = 0x8 | 0x10 | 0x2_0000;
 /// The runtime takes this memory only while its events wait.
 const BUFFER_MEGABYTES: u32 = 256;
-/// The runtime sends what it has ten times a second. A rundown would hold its start up for as long.
-const FIRST_WORD: Duration = Duration::from_millis(250);
 /// More at once would keep the recorder from its rings.
 const PIECES_A_ROUND: usize = 64;
 
@@ -95,18 +92,11 @@ impl Purpose {
 }
 
 impl Dotnet {
-    pub fn connect(
-        target: &Arc<Target>,
-        process: ProcessId,
-        wanted: &Arc<Wanted>,
-        clock: Clock,
-        is_starting: bool,
-    ) -> Self {
+    pub fn connect(target: &Arc<Target>, process: ProcessId, wanted: &Arc<Wanted>, clock: Clock) -> Self {
         let purposes =
             &[Purpose::Events, Purpose::NewCode, Purpose::OldCode][usize::from(wanted.is_empty())..];
         let sessions = purposes.iter().map(|purpose| purpose.settings(wanted)).collect();
-        let rundown_delay = if is_starting { FIRST_WORD } else { Duration::ZERO };
-        let (news, orders) = sessions::start(Plan { pid: target.pid, sessions, rundown_delay });
+        let (news, orders) = sessions::start(Plan { pid: target.pid, sessions });
         let stream = |&purpose| Stream { purpose, decoder: Some(Decoder::since(clock.origin_ns)) };
         let events = Events {
             target: Arc::clone(target),
@@ -228,7 +218,7 @@ impl Dotnet {
             };
             let name = &builder.trace.processes[self.events.process].name;
             let text =
-                format!("The .NET event stream of {name} was cut, as when a process is killed, so {lacks}.");
+                format!("The .NET event stream of {name} was cut by the end of the process, so {lacks}.");
             builder.trace.info.notice(text, "");
         }
     }
@@ -236,7 +226,7 @@ impl Dotnet {
     fn failed(&mut self, builder: &mut Builder, Error { pid, problem }: &Error) {
         self.has_failed = true;
         let lacks = if self.events.wanted.is_empty() { "" } else { ", and its events are missing" };
-        let lacks = format!("so the methods that it compiled lack names{lacks}.");
+        let lacks = format!("so the methods that it compiled may lack names{lacks}.");
         let (first, rest) = problem.remedy().split_at(1);
         let info = &mut builder.trace.info;
         match problem {

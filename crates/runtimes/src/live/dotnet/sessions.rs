@@ -11,6 +11,9 @@ use crate::channel::{Channel, Connection, Error, Problem, SessionSettings};
 
 /// How long a runtime may take from being mapped to opening its channel.
 const STARTUP: Duration = Duration::from_secs(20);
+/// The runtime sends what it has ten times a second, and that may show that no rundown is needed. One
+/// would hold its start up for as long.
+const FIRST_WORD: Duration = Duration::from_millis(250);
 const PIECE_BYTES: usize = 64 << 10;
 /// Past this many pieces, events wait in the runtime, which counts what it must drop.
 const MAX_WAITING: usize = 256;
@@ -26,8 +29,6 @@ pub struct Plan {
     pub pid: u32,
     /// The last is the rundown, which is stopped at once. The others last until they are told to stop.
     pub sessions: Vec<SessionSettings>,
-    /// How long to wait for word that the rundown is not needed.
-    pub rundown_delay: Duration,
 }
 
 /// The news ends once every stream has. To send is to call off the rundown, and to drop the sender stops
@@ -52,12 +53,18 @@ fn run(plan: &Plan, news: &SyncSender<News>, ordered: &Receiver<()>) -> Result<(
     let rundown = plan.sessions.len() - 1;
     let lasting = (0..rundown).map(begin).collect::<Result<Vec<_>, _>>()?;
     // Where these fail, the streams that are cut or missing tell what that cost.
-    if ordered.recv_timeout(plan.rundown_delay).is_err() {
+    if has_assemblies(plan.pid) || ordered.recv_timeout(FIRST_WORD).is_err() {
         let _ = begin(rundown).and_then(|id| channel.stop_session(id));
     }
     while ordered.recv().is_ok() {}
     lasting.into_iter().for_each(|id| _ = channel.stop_session(id));
     Ok(())
+}
+
+/// Whether managed code may have run already. A single-file program does not show it.
+fn has_assemblies(pid: u32) -> bool {
+    let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    maps.split(|&byte| byte == b'\n').any(|line| line.ends_with(b".dll"))
 }
 
 /// The runtime opens its channel some milliseconds after it is mapped, and long before it runs managed code.
