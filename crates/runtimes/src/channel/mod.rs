@@ -52,7 +52,8 @@ pub struct SessionProvider {
 pub struct SessionId(u64);
 
 impl Channel {
-    /// Finds the channel of a process, also in a container.
+    /// Finds the channel of a process, also in a container. On Windows, only the first command shows
+    /// whether it has one.
     pub fn open(pid: u32) -> Result<Self, Error> {
         transport::Address::find(pid)
             .map(|address| Self { pid, address })

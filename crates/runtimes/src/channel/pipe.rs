@@ -27,9 +27,9 @@ pub(super) struct Address {
 }
 
 impl Address {
+    /// It does not try the pipe: a command right after a connection that hung up can go unanswered.
     pub fn find(pid: u32) -> Result<Self, Problem> {
-        let address = Self { pid, path: format!(r"\\.\pipe\dotnet-diagnostic-{pid}").into() };
-        address.connect().map(|_| address)
+        Ok(Self { pid, path: format!(r"\\.\pipe\dotnet-diagnostic-{pid}").into() })
     }
 
     pub fn connect(&self) -> Result<Connection, Problem> {
