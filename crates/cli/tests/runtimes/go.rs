@@ -14,10 +14,7 @@ fn go_is_named_and_whole_even_when_stripped() {
             profile.assert_called_by(&callers, "main.mix");
             profile.assert_hot_line("main.mix", "work.go", hot_line(include_str!("programs/work.go")));
             assert!(profile.named_percent(|module| module == name) > 99.9);
-            // BPF copies only the stack that a thread is on.
-            let is_cut = |names: &[&str]| names[0] == "[truncated]" && names[1] != "runtime.systemstack";
-            assert!(profile.percent(profile.count(is_cut)) < 2.0, "{:?}", profile.stacks());
+            profile.assert_whole(98.0);
         });
     }
-    Bench::without_rights().run("", &[&builder.path("stripped").display().to_string()]).0.assert_whole(98.0);
 }
