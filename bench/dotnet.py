@@ -1,7 +1,7 @@
 """The cost of tracing .NET calls, beside uftrace on the same function in C.
 
 Usage: scripts/bench dotnet [calls|attach|startup|analysis]...
-Needs scripts/setup/dotnet.sh, gcc and uftrace.
+Needs scripts/setup/dotnet.sh, and gcc and uftrace from the system's packages.
 """
 
 import json
@@ -54,8 +54,8 @@ static class Program {
 }
 """
 
-# Makes over 100 million calls in PowerShell's engine.
-BUSY_SCRIPT = "function f($n) { $n % 7 }; $null = 1..150000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
+# Makes about 100 million calls in PowerShell's engine.
+BUSY_SCRIPT = "function f($n) { $n % 7 }; $null = 1..19000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
 
 
 @dataclass

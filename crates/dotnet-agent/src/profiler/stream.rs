@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::channel::{Channel, Label};
-use crate::protocol::{BLOCK_CAPACITY, Block, event, state};
+use crate::protocol::{BLOCK_CAPACITY, Block, event, state, wire};
 
 pub struct Stream {
     channel: &'static Channel,
@@ -68,9 +68,7 @@ impl Stream {
     #[inline(always)]
     fn put(&mut self, block: &Block, bytes: &[u8]) {
         // SAFETY: `room` found space for these bytes, in a part that the collector does not read yet.
-        unsafe {
-            block.data.get().cast::<u8>().add(self.used).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-        };
+        unsafe { wire::copy(bytes, block.data.get().cast::<u8>().add(self.used)) };
         self.used += bytes.len();
     }
 

@@ -10,6 +10,35 @@ pub trait Put {
     fn list<T>(&mut self, items: &[T], put: impl Fn(&mut Self, &T));
 }
 
+/// Most values are a few bytes, for which calling the C library costs more than the copy.
+///
+/// # Safety
+/// `to` has room for the bytes, and is not among them.
+#[inline(always)]
+pub unsafe fn copy(bytes: &[u8], to: *mut u8) {
+    let (from, length) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: the caller vouches for `to`.
+    unsafe {
+        match length {
+            1 => copy_ends::<1>(from, to, length),
+            2..4 => copy_ends::<2>(from, to, length),
+            4..8 => copy_ends::<4>(from, to, length),
+            8..16 => copy_ends::<8>(from, to, length),
+            16..=32 => copy_ends::<16>(from, to, length),
+            _ => to.copy_from_nonoverlapping(from, length),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, length: usize) {
+    // SAFETY: `copy` passes two ranges of `length` bytes, which is at least `N`.
+    unsafe {
+        to.copy_from_nonoverlapping(from, N);
+        to.add(length - N).copy_from_nonoverlapping(from.add(length - N), N);
+    }
+}
+
 impl Put for Vec<u8> {
     #[inline]
     fn number(&mut self, value: impl Into<u64>) {
@@ -29,7 +58,12 @@ impl Put for Vec<u8> {
     #[inline]
     fn blob(&mut self, bytes: &[u8]) {
         self.count(bytes.len());
-        self.extend_from_slice(bytes);
+        self.reserve(bytes.len());
+        // SAFETY: the room is reserved, and the copy fills it.
+        unsafe {
+            copy(bytes, self.as_mut_ptr().add(self.len()));
+            self.set_len(self.len() + bytes.len());
+        }
     }
 
     fn text(&mut self, text: &str) {
@@ -90,5 +124,14 @@ impl<'a> Reader<'a> {
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         let count: usize = self.number()?;
         (0..count).map(|_| item(self)).collect()
+    }
+}
+
+#[test]
+fn a_blob_of_any_short_length_is_read_back() {
+    for length in 0..70 {
+        let (blob, mut bytes) = (Vec::from_iter(1..=length), Vec::new());
+        bytes.blob(&blob);
+        assert_eq!(Reader(&bytes).blob(), Some(&blob[..]));
     }
 }

@@ -27,7 +27,7 @@ pub fn spans(
 ) -> Result<Vec<Span>, Damaged> {
     let mut spans: Vec<Span> = Vec::new();
     let mut is_run = false;
-    thread.walk(range_ns, |call, _| {
+    thread.walk_without_values(range_ns, |call, _| {
         let is_short = call.duration_ns() < resolution_ns;
         match spans.last_mut().filter(|last| is_run && is_short && last.depth == call.depth) {
             Some(run) if call.start_ns.saturating_sub(run.end_ns) < resolution_ns => {

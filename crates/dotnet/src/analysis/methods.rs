@@ -26,7 +26,7 @@ pub fn method_totals<'a>(calls: &'a Calls, scope: &Scope) -> Result<Vec<MethodTo
     for thread in scope.threads.iter().map(|&index| &calls.threads[index]) {
         let rows = rows_of_process.entry(thread.process).or_insert_with(|| table.rows_for(&thread.names));
         table.running_until.fill(0);
-        thread.walk(range.clone(), |call, callers| {
+        thread.walk_without_values(range.clone(), |call, callers| {
             let row_of = |method: u32| rows[(method as usize).min(rows.len() - 1)];
             let (index, is_body) = row_of(call.method);
             let (start_ns, end_ns) = (call.start_ns.max(range.start), call.end_ns.min(range.end));

@@ -78,7 +78,7 @@ impl Sums<'_> {
         (self.thread, self.now_ns, self.slice_start_ns) = (thread.id, 0, 0);
         let mut running: Vec<(StackId, u64)> = Vec::new();
         let mut latest = (StackId::EMPTY, FrameId::TRUNCATED, StackId::EMPTY);
-        thread.walk(0..u64::MAX, |call, _| {
+        thread.walk_without_values(0..u64::MAX, |call, _| {
             while running.len() > call.depth as usize
                 && let Some((stack, end_ns)) = running.pop()
             {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use tracesift_trace::ProcessId;
 
 use super::{Role, Selected};
+use crate::store::MAX_DEFINITIONS;
 use crate::{Call, Calls};
 
 /// A thread's index and a call's number.
@@ -28,13 +29,10 @@ struct Kept {
     level: u32,
 }
 
-/// Far above any real program, and keeps a damaged file from taking all memory.
-const MAX_METHODS: usize = 1 << 24;
-
 impl FirstCalls {
     #[inline]
     pub fn offer(&mut self, thread: usize, process: ProcessId, call: &Call, callers: &[Call]) {
-        let (process, method) = (process.0 as usize, (call.method as usize).min(MAX_METHODS));
+        let (process, method) = (process.0 as usize, (call.method as usize).min(MAX_DEFINITIONS));
         let known = self.chosen.get(process).and_then(|methods| *methods.get(method)?);
         if known.is_none_or(|(_, sequence)| call.sequence < sequence) {
             self.choose(thread, (process, method), call, callers);

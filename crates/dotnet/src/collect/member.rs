@@ -176,7 +176,9 @@ impl Stream {
         while let Some(code) = input.array().map(u32::from_le_bytes) {
             let (kind, operand) = (code & ((1 << event::KIND_BITS) - 1), code >> event::KIND_BITS);
             if kind == event::PAYLOAD {
-                self.payload.extend_from_slice(payload);
+                if !payload.is_empty() {
+                    self.payload.extend_from_slice(payload);
+                }
                 payload = input.bytes(operand as usize).unwrap_or_default();
                 continue;
             }

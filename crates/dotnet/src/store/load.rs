@@ -29,11 +29,14 @@ fn payloads(trace: &Trace, kind: ChunkKind) -> impl Iterator<Item = Option<Vec<u
 
 fn load(trace: &Trace) -> Option<Calls> {
     let mut names: Vec<Names> = trace.processes.rows().iter().map(|_| Names::default()).collect();
+    let (mut bytes_left, mut definitions_left) = (MAX_NAME_BYTES, MAX_DEFINITIONS);
     for payload in payloads(trace, NAMES) {
         let payload = payload?;
+        bytes_left = bytes_left.checked_sub(payload.len())?;
         let mut input = Reader(&payload);
         let names = names.get_mut(input.number::<usize>()?)?;
         while !input.0.is_empty() {
+            definitions_left = definitions_left.checked_sub(1)?;
             names.add(Definition::read(&mut input)?);
         }
     }

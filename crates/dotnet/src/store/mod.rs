@@ -34,6 +34,10 @@ const EXCEPTIONS: ChunkKind = *b"NEXC";
 const SKIP_SEQUENCE: u64 = 4;
 const FIRST_METHOD: u64 = 5;
 
+/// Over all processes of a trace. PowerShell with its whole framework defines 1 MB and 10,000.
+pub(crate) const MAX_NAME_BYTES: usize = 1 << 30;
+pub(crate) const MAX_DEFINITIONS: usize = 10_000_000;
+
 /// The calls in a trace.
 pub struct Calls {
     /// By process.
@@ -94,13 +98,13 @@ pub struct Exception {
     pub caught_in: Option<CallRef>,
 }
 
-/// A chunk of calls passed its checksum, but breaks the format.
+/// A chunk of calls passed its checksum, but breaks the format or its limits.
 #[derive(Debug)]
 pub struct Damaged;
 
 impl std::fmt::Display for Damaged {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("its .NET calls break the .sift format; record it again")
+        formatter.write_str("its .NET calls break the .sift format or pass its limits; record it again")
     }
 }
 

@@ -5,6 +5,9 @@ use tracesift_dotnet_agent::protocol::wire::Reader;
 use super::*;
 use crate::Outcome;
 
+/// Twenty times what a page is given, and keeps a damaged one from taking all memory.
+const MAX_PAGE_CALLS: usize = 1 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Call<'a> {
     /// Rises from 1 in each thread.
@@ -63,10 +66,28 @@ impl ThreadCalls {
     pub fn walk(
         &self,
         range_ns: Range<u64>,
+        visit: impl FnMut(&Call, &[Call]) -> Step,
+    ) -> Result<(), Damaged> {
+        self.walk_range(range_ns, true, visit)
+    }
+
+    /// As [`walk`](Self::walk), but quicker, and the calls may lack their values.
+    pub fn walk_without_values(
+        &self,
+        range_ns: Range<u64>,
+        visit: impl FnMut(&Call, &[Call]) -> Step,
+    ) -> Result<(), Damaged> {
+        self.walk_range(range_ns, false, visit)
+    }
+
+    fn walk_range(
+        &self,
+        range_ns: Range<u64>,
+        with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
         let first = self.pages.partition_point(|page| page.time_ns.end < range_ns.start);
-        self.walk_from_page(first, |call, callers| match call {
+        self.walk_from_page(first, with_values, |call, callers| match call {
             _ if call.start_ns >= range_ns.end => Step::Stop,
             _ if call.end_ns < range_ns.start => Step::Over,
             _ => visit(call, callers),
@@ -81,7 +102,7 @@ impl ThreadCalls {
     ) -> Result<(), Damaged> {
         let first = self.pages.partition_point(|page| page.first_sequence <= sequence).saturating_sub(1);
         let mut top = None;
-        self.walk_from_page(first, |call, callers| match top {
+        self.walk_from_page(first, true, |call, callers| match top {
             None if call.sequence < sequence => Step::Into,
             None if call.sequence == sequence => {
                 top = Some(call.depth);
@@ -95,6 +116,7 @@ impl ThreadCalls {
     fn walk_from_page(
         &self,
         first: usize,
+        with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
         // The depth and the end of the call that is being stepped over.
@@ -104,12 +126,17 @@ impl ThreadCalls {
                 continue;
             }
             let column = |chunk: &Chunk| chunk.payload().map_err(|_| Damaged);
-            let values = page.values.as_ref().map(column).transpose()?.unwrap_or_default();
+            let values = page.values.as_ref().filter(|_| with_values).map(column).transpose()?;
             let (operations, times) = (column(&page.operations)?, column(&page.times)?);
             let mut calls = self.inherited(page);
             let inherited = calls.len();
-            self.decode(page, [Reader(&operations), Reader(&times), Reader(&values)], &mut calls)
-                .ok_or(Damaged)?;
+            self.decode(
+                page,
+                [Reader(&operations), Reader(&times)],
+                values.as_deref().map(Reader),
+                &mut calls,
+            )
+            .ok_or(Damaged)?;
 
             let (known, new) = calls.split_at(if index == first { 0 } else { inherited });
             let mut callers = known.to_vec();
@@ -136,12 +163,18 @@ impl ThreadCalls {
     }
 
     /// Appends the calls that begin in a page to those that it inherits.
-    fn decode<'a>(&'a self, page: &Page, columns: [Reader<'a>; 3], calls: &mut Vec<Call<'a>>) -> Option<()> {
-        let [mut operations, mut times, mut values] = columns;
+    fn decode<'a>(
+        &'a self,
+        page: &Page,
+        [mut operations, mut times]: [Reader; 2],
+        mut values: Option<Reader<'a>>,
+        calls: &mut Vec<Call<'a>>,
+    ) -> Option<()> {
+        let most_calls = calls.len() + MAX_PAGE_CALLS;
         let (mut time_ns, mut sequence, mut depth) =
             (page.time_ns.start, page.first_sequence, calls.len() as u32);
         let mut running = Vec::new();
-        calls.reserve(operations.0.len().min(1 << 20) / 2);
+        calls.reserve(operations.0.len().min(MAX_PAGE_CALLS) / 2);
         while !operations.0.is_empty() {
             let operation: u64 = operations.number()?;
             if operation / 2 == SKIP_SEQUENCE {
@@ -149,9 +182,9 @@ impl ThreadCalls {
                 continue;
             }
             time_ns = time_ns.checked_add(times.number()?)?;
-            let blob = if operation & 1 == 1 { values.blob()? } else { &[] };
+            let blob = values.as_mut().filter(|_| operation & 1 == 1).map_or(Some(&[][..]), Reader::blob)?;
             if let Some(method) = (operation / 2).checked_sub(FIRST_METHOD) {
-                running.push(calls.len());
+                running.push(Some(calls.len()).filter(|&index| index < most_calls)?);
                 let (method, outcome) = (u32::try_from(method).ok()?, Outcome::Unfinished);
                 let (start_ns, end_ns) = (time_ns, time_ns);
                 calls.push(Call {

@@ -16,6 +16,9 @@ const PAGE_OPERATIONS: usize = 48 << 10;
 const PAGE_VALUES: usize = 1 << 20;
 /// The collector has to keep up with the target.
 const LEVEL: i32 = 1;
+/// For the pages that follow one whose values did not shrink to half: such data is slow to compress, too.
+const HASTY_LEVEL: i32 = -30;
+const HASTY_PAGES: u32 = 15;
 
 /// A chunk of whole definitions, as the agent wrote them.
 pub fn names_chunk(process: ProcessId, definitions: &[u8]) -> io::Result<Chunk> {
@@ -36,6 +39,7 @@ pub struct ThreadWriter {
     /// How many of the running calls began in earlier pages.
     inherited: usize,
     next_sequence: u64,
+    hasty_pages: u32,
 }
 
 struct Running {
@@ -62,6 +66,7 @@ impl ThreadWriter {
             running: Vec::new(),
             inherited: 0,
             next_sequence: 1,
+            hasty_pages: 0,
         }
     }
 
@@ -145,6 +150,15 @@ impl ThreadWriter {
         self.operations.len() >= PAGE_OPERATIONS || self.values.len() + self.exceptions.len() >= PAGE_VALUES
     }
 
+    fn take_values(&mut self) -> io::Result<Chunk> {
+        let chunk =
+            Chunk::with_level(VALUES, &self.values, if self.hasty_pages > 0 { HASTY_LEVEL } else { LEVEL })?;
+        let is_noise = self.values.len() > PAGE_OPERATIONS && chunk.file_len() > self.values.len() as u64 / 2;
+        self.hasty_pages = self.hasty_pages.checked_sub(1).unwrap_or(if is_noise { HASTY_PAGES } else { 0 });
+        self.values.clear();
+        Ok(chunk)
+    }
+
     /// Ends the page.
     pub fn flush(&mut self, chunks: &mut Vec<Chunk>) -> io::Result<()> {
         if !self.exceptions.is_empty() {
@@ -160,13 +174,12 @@ impl ThreadWriter {
             arguments: self.values[running.arguments.start as usize..running.arguments.end as usize].to_vec(),
         };
         self.outline.openings = self.running[self.inherited..].iter().map(opening).collect();
-        for (kind, column) in
-            [(OPERATIONS, &mut self.operations), (TIMES, &mut self.times), (VALUES, &mut self.values)]
-        {
-            if kind != VALUES || !column.is_empty() {
-                chunks.push(Chunk::with_level(kind, column, LEVEL)?);
-            }
+        for (kind, column) in [(OPERATIONS, &mut self.operations), (TIMES, &mut self.times)] {
+            chunks.push(Chunk::with_level(kind, column, LEVEL)?);
             column.clear();
+        }
+        if !self.values.is_empty() {
+            chunks.push(self.take_values()?);
         }
         chunks.push(Chunk::with_level(OUTLINE, &self.outline.to_bytes(), LEVEL)?);
         let Outline { thread, end_ns, .. } = self.outline;

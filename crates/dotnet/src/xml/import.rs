@@ -15,6 +15,12 @@ use crate::{Method, MethodKind, Outcome};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
+// A little gzip can hold any amount of XML, so whatever takes memory has a limit.
+const MAX_TAG_MB: u64 = 64;
+const MAX_DEPTH: usize = 1_000_000;
+const MAX_THREADS: usize = 1_000_000;
+const MAX_NAME_MB: usize = 256;
+
 /// Whether a file that starts with these bytes may be an export: it is XML, or compressed with gzip.
 pub fn is_export(start: &[u8]) -> bool {
     let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
@@ -40,6 +46,8 @@ struct Importer {
     by_function: FxHashMap<u64, Method>,
     /// A function gets an id for each kind of frame that it is in.
     ids: FxHashMap<(u64, MethodKind), u32>,
+    /// About how much memory the methods and types take.
+    name_bytes: usize,
     writer: Option<ThreadWriter>,
     /// The results of the frames that are open.
     results: Vec<Option<Vec<u8>>>,
@@ -54,15 +62,27 @@ fn parse(mut input: impl BufRead) -> Result<Trace> {
         .notice("DebugTools' export has no times.", "Record with `tracesift dotnet trace` to get them.");
     let process = trace.processes.push(Process { name: "imported".into(), ..Process::default() });
     let (decoder, by_function, ids) = Default::default();
-    let mut importer =
-        Importer { trace, process, decoder, by_function, ids, writer: None, results: Vec::new() };
+    let mut importer = Importer {
+        trace,
+        process,
+        decoder,
+        by_function,
+        ids,
+        name_bytes: 0,
+        writer: None,
+        results: Vec::new(),
+    };
 
-    let mut reader = quick_xml::Reader::from_reader(input);
+    let mut reader = quick_xml::Reader::from_reader(input.take(0));
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut depth) = (Vec::new(), 0);
     loop {
         buffer.clear();
-        let outcome = match reader.read_event_into(&mut buffer) {
+        reader.get_mut().set_limit(MAX_TAG_MB << 20);
+        let event = reader.read_event_into(&mut buffer);
+        ensure!(reader.get_ref().limit() > 0, "it has a tag of over {MAX_TAG_MB} MB, which no export has");
+        importer.check_limits(depth)?;
+        let outcome = match event {
             Ok(Event::Start(element)) => {
                 depth += 1;
                 importer.start(&element, depth)
@@ -94,6 +114,14 @@ fn number(element: &BytesStart, name: &str, radix: u32) -> Result<u64> {
 }
 
 impl Importer {
+    fn check_limits(&self, depth: usize) -> Result<()> {
+        let remedy = "export fewer frames";
+        ensure!(depth <= MAX_DEPTH, "its frames nest over {MAX_DEPTH} deep; {remedy}");
+        ensure!(self.trace.threads.len() <= MAX_THREADS, "it has over {MAX_THREADS} threads; {remedy}");
+        ensure!(self.name_bytes <= MAX_NAME_MB << 20, "it has over {MAX_NAME_MB} MB of names; {remedy}");
+        Ok(())
+    }
+
     fn start(&mut self, element: &BytesStart, depth: usize) -> Result<()> {
         let text = |name| Ok::<_, anyhow::Error>(optional(element, name)?.unwrap_or_default());
         match (element.name().as_ref(), depth) {
@@ -108,6 +136,7 @@ impl Importer {
                         .map_or(self.by_function.len() as u32, |token| token as u32),
                     ..Method::default()
                 };
+                self.name_bytes += element.len() + size_of::<Method>();
                 self.by_function.insert(number(element, "FunctionID", 16)?, method);
             }
             ("RootFrame", 3) => {
@@ -178,6 +207,7 @@ impl Importer {
     }
 
     fn flush(&mut self) -> Result<()> {
+        self.name_bytes += self.decoder.definitions.len();
         self.trace
             .attachments
             .push(names_chunk(self.process, &std::mem::take(&mut self.decoder.definitions))?);
@@ -188,4 +218,19 @@ impl Importer {
         self.flush()?;
         Ok(self.trace)
     }
+}
+
+#[test]
+fn an_endless_file_is_refused() {
+    use std::io::Read;
+    let refusal = |start: &str, piece: &str| {
+        let text = piece.repeat(10_000);
+        let pieces = (0..1000).fold(Box::new(start.as_bytes()) as Box<dyn BufRead>, |all, _| {
+            Box::new(all.chain(text.as_bytes()))
+        });
+        import(pieces).unwrap_err().to_string()
+    };
+    assert!(refusal("<Root a='", "endless text").contains("over 64 MB"));
+    let start = "<Root><Methods><MethodInfo FunctionID='1'/></Methods><Frames>";
+    assert!(refusal(start, "<MethodFrame FunctionID='1' Sequence='1'>").contains("nest over"));
 }
