@@ -42,6 +42,11 @@ fn counts_exceptions_and_values_are_as_from_launch() {
         crate::values::check_values(&desk);
         crate::values::check_values_under_collection(&desk);
         crate::signatures::check_signatures(&desk);
+
+        desk.trace("--detailed", "Shapes.All");
+        let redirected = desk.frames("--method Redirects")[0]["args"].clone();
+        let after = [&redirected[0]["value_after"], &redirected[1]["value_after"]];
+        assert_eq!(after, [&json!({"$missing": "unreadable"}), &json!(23)]);
     }
 }
 
@@ -104,6 +109,29 @@ fn the_methods_get_their_own_code_back_even_if_tracesift_is_killed() {
     server.end();
     assert!(recorder.wait().unwrap().success());
     assert_eq!(desk.counts("")["Calls.Add"], 5);
+}
+
+#[test]
+fn the_answer_to_a_tracesift_that_gave_up_does_not_mislead_the_next() {
+    let desk = Desk::new(10);
+    let mut server = serve(&desk);
+    let line = format!("dotnet trace -t {}", server.child.id());
+    interrupt(desk.record(&line));
+    let folder = desk.path("home/dotnet-attached").read_dir().unwrap().next().unwrap().unwrap().path();
+    let has_question =
+        || folder.read_dir().unwrap().any(|it| it.unwrap().path().extension() == Some("question".as_ref()));
+    signal(server.child.id(), libc::SIGSTOP);
+    let mut impatient = desk.command(&format!("{line} --ignore-default-blacklist")).spawn().unwrap();
+    eventually("it has asked", has_question);
+    impatient.kill().unwrap();
+    impatient.wait().unwrap();
+    signal(server.child.id(), libc::SIGCONT);
+    eventually("the agent is at work", || !has_question());
+
+    let recorder = desk.record(&format!("{line} --method Calls.Work"));
+    server.work(5);
+    interrupt(recorder);
+    assert_eq!(Vec::from_iter(desk.counts("")), [("Calls.Work".into(), 1)]);
 }
 
 #[test]

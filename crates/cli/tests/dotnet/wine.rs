@@ -1,4 +1,6 @@
 //! The Windows executable and its agent, on the Windows runtime under Wine.
+//!
+//! That is .NET 10: Wine 8 cannot unwind the exceptions of .NET 8, even in a program that is not traced.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -23,7 +25,15 @@ static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
         command.args(&with_toolchain(program)[1..]).current_dir(project());
         command
     };
-    succeed(command(env!("CARGO")).args(["build", "--package", "tracesift", "--target", TARGET]));
+    succeed(command(env!("CARGO")).args([
+        "build",
+        "--package",
+        "tracesift",
+        "--target",
+        TARGET,
+        "--config",
+        "scripts/windows.toml",
+    ]));
     // Keeps Wine's services running between commands, and off their pipes.
     for (program, arguments) in [("wineserver", &["-p20"][..]), ("wine", &["cmd", "/c", "exit"])] {
         command(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
@@ -36,7 +46,7 @@ static EXECUTABLE: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn windows() -> Desk {
-    let mut desk = Desk::new(8).with("LC_ALL", "C.UTF-8").with("DISPLAY", "");
+    let mut desk = Desk::new(10).with("LC_ALL", "C.UTF-8").with("DISPLAY", "");
     (desk.runner, desk.tracesift) = (with_toolchain("wine"), EXECUTABLE.clone());
     desk.dotnet = format!("Z:{}", tools().join("dotnet-windows/dotnet/dotnet.exe").display());
     desk

@@ -1,5 +1,6 @@
 //! The instructions that need telling apart, and the sizes of all.
 
+pub const SHORT_STORE_ARGUMENT: u8 = 0x10;
 pub const LOAD_INT64: u8 = 0x21;
 pub const JUMP: u8 = 0x27;
 pub const CALL_INDIRECT: u8 = 0x29;
@@ -16,6 +17,7 @@ pub const TO_NATIVE_INTEGER: u8 = 0xe0;
 /// Precedes each of the opcodes below.
 pub const EXTENDED: u8 = 0xfe;
 pub const ARGUMENT_ADDRESS: u8 = 0x0a;
+pub const STORE_ARGUMENT: u8 = 0x0b;
 pub const LOAD_LOCAL: u8 = 0x0c;
 pub const LOCAL_ADDRESS: u8 = 0x0d;
 pub const STORE_LOCAL: u8 = 0x0e;

@@ -8,6 +8,15 @@ impl<'a> Body<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Unfit> {
         body(bytes).ok_or(Unfit::Malformed)
     }
+
+    /// Whether it gives an argument another value. `this` is the first.
+    pub fn assigns(&self, argument: u16) -> bool {
+        self.instructions.iter().any(|instruction| match instruction.operation {
+            Operation::Plain(&[SHORT_STORE_ARGUMENT, index]) => u16::from(index) == argument,
+            Operation::Plain(&[EXTENDED, STORE_ARGUMENT, low, high]) => [low, high] == argument.to_le_bytes(),
+            _ => false,
+        })
+    }
 }
 
 fn integer(input: &mut Reader, size: usize) -> Option<usize> {

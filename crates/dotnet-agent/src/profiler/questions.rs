@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Agent, statics};
-use crate::protocol::{Answer, Question, file, publish};
+use crate::protocol::{Answer, Question, Ticket, file, publish};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -11,9 +11,13 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub fn serve(agent: &'static Agent, mut between: impl FnMut(Duration)) {
     let path = agent.channel.path(file::QUESTION);
     while agent.channel.path(file::ALIVE).exists() {
-        if let Some(question) = std::fs::read(&path).ok().as_deref().and_then(Question::from_bytes) {
+        if let Ok(bytes) = std::fs::read(&path)
+            && let Some((ticket, question)) = bytes.split_at_checked(size_of::<Ticket>())
+            && let Some(question) = Question::from_bytes(question)
+        {
             let _ = std::fs::remove_file(&path);
-            let _ = publish(&agent.channel.path(file::ANSWER), &Answer(answer(agent, question)).to_bytes());
+            let answer = Answer(answer(agent, question)).to_bytes();
+            let _ = publish(&agent.channel.path(file::ANSWER), &[ticket, &answer].concat());
         }
         between(PAUSE);
     }

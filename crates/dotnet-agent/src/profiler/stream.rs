@@ -3,7 +3,11 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::channel::{Channel, Label};
-use crate::protocol::{BLOCK_CAPACITY, Block, event, state, wire};
+use crate::protocol::{BLOCK_CAPACITY, Block, event, state};
+
+/// Up to here a payload is copied byte by byte: it has just been written in small pieces, and a wider read
+/// would wait until all earlier writes, also those to the block, have reached the cache.
+const SHORT_PAYLOAD: usize = 32;
 
 pub struct Stream {
     channel: &'static Channel,
@@ -59,7 +63,14 @@ impl Stream {
         for piece in bytes.chunks(BLOCK_CAPACITY / 4) {
             if let Some(block) = self.room(4 + piece.len()) {
                 self.put(block, &((piece.len() as u32) << event::KIND_BITS | event::PAYLOAD).to_le_bytes());
-                self.put(block, piece);
+                if piece.len() <= SHORT_PAYLOAD {
+                    // SAFETY: the pointer is a reference. Volatile keeps the reads from being joined.
+                    piece
+                        .iter()
+                        .for_each(|byte| self.put(block, &[unsafe { std::ptr::read_volatile(byte) }]));
+                } else {
+                    self.put(block, piece);
+                }
                 block.used.store(self.used as u32, Release);
             }
         }
@@ -68,7 +79,9 @@ impl Stream {
     #[inline(always)]
     fn put(&mut self, block: &Block, bytes: &[u8]) {
         // SAFETY: `room` found space for these bytes, in a part that the collector does not read yet.
-        unsafe { wire::copy(bytes, block.data.get().cast::<u8>().add(self.used)) };
+        unsafe {
+            block.data.get().cast::<u8>().add(self.used).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
         self.used += bytes.len();
     }
 

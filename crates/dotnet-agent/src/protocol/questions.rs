@@ -3,6 +3,9 @@
 use super::Settings;
 use super::wire::{Put, Reader};
 
+/// Both files start with the same one, so that a late answer is not taken for the next question's.
+pub type Ticket = [u8; 16];
+
 pub enum Question {
     /// For the encoded value of a static field.
     StaticField {

@@ -15,7 +15,7 @@ pub trait Put {
 /// # Safety
 /// `to` has room for the bytes, and is not among them.
 #[inline(always)]
-pub unsafe fn copy(bytes: &[u8], to: *mut u8) {
+unsafe fn copy(bytes: &[u8], to: *mut u8) {
     let (from, length) = (bytes.as_ptr(), bytes.len());
     // SAFETY: the caller vouches for `to`.
     unsafe {

@@ -2,17 +2,18 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracesift_dotnet_agent::protocol::wire::Reader;
 use tracesift_dotnet_agent::protocol::{
-    self, Answer, Definition, Question, Switch, file, is_locked, members,
+    self, Answer, Definition, Question, Switch, Ticket, file, is_locked, members,
 };
 
 use crate::{Names, Value};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a process may take to pick a question up. Answering it may take any time.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Channel {
     folder: PathBuf,
@@ -148,17 +149,17 @@ pub(super) fn take_turn(lock: &File) -> Result<()> {
 pub(super) fn ask(member: &Path, question: &Question) -> Result<Vec<u8>> {
     let (question_path, answer_path) =
         (member.with_extension(file::QUESTION), member.with_extension(file::ANSWER));
-    let _ = fs::remove_file(&answer_path);
-    protocol::publish(&question_path, &question.to_bytes())?;
+    let ticket: Ticket = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos().to_le_bytes();
+    protocol::publish(&question_path, &[&ticket[..], &question.to_bytes()].concat())?;
     let asked = Instant::now();
-    while asked.elapsed() < ANSWER_TIMEOUT {
-        if let Some(Answer(answer)) = fs::read(&answer_path).ok().as_deref().and_then(Answer::from_bytes) {
+    while asked.elapsed() < PATIENCE || fs::remove_file(&question_path).is_err() {
+        let bytes = fs::read(&answer_path).unwrap_or_default();
+        if let Some(Answer(answer)) = bytes.strip_prefix(&ticket).and_then(Answer::from_bytes) {
             let _ = fs::remove_file(answer_path);
             return answer.map_err(|reason| anyhow!(reason));
         }
         ensure!(is_locked(member), "the process ended before it answered");
         std::thread::sleep(Duration::from_millis(5));
     }
-    let _ = fs::remove_file(question_path);
-    bail!("the process did not answer in {} s; it may be stopped", ANSWER_TIMEOUT.as_secs())
+    bail!("the process did not answer in {} s; resume it if it is stopped", PATIENCE.as_secs())
 }

@@ -187,7 +187,9 @@ impl Options {
         let process = attach::find(target)?;
         let output = new_output(self.output.as_deref(), &process.name, "sift")?;
         let attachment = attach::attach(&process)?;
+        let progress = Progress::start("Preparing the methods");
         attachment.rewrite(settings)?;
+        drop(progress);
         let first = attachment.rewritten()?;
         let signals = Signals::catch();
         let mut recording = Recording::start(attachment.channel(), output, process.name.clone())?;
@@ -199,9 +201,6 @@ impl Options {
         attach::report(&first.left_alone, recording.info());
         let mut finished =
             self.record(recording, watcher, || signals.take().is_some() || !attachment.is_alive())?;
-        if let Err(error) = attachment.revert() {
-            warn(format!("the methods keep their probes until the process runs on: {error:#}"));
-        }
         let listed = first.left_alone.len();
         let all = attachment.rewritten().unwrap_or(first);
         attach::report(all.left_alone.get(listed..).unwrap_or_default(), finished.info());
@@ -216,7 +215,13 @@ impl Options {
                  methods inlined there",
             );
         }
-        finished.save(None)
+        finished.save(None)?;
+        // After the saving, since a process that is stopped does not answer.
+        drop(signals);
+        if let Err(error) = attachment.revert() {
+            warn(format!("the methods keep their probes for now: {error:#}"));
+        }
+        Ok(())
     }
 
     fn announce(&self, subject: &str) {

@@ -74,6 +74,8 @@ public static unsafe class Shapes
 
     static int Reassigns(int value, Mixed pair) { value += 5; pair.Whole++; return value + (int)pair.Whole; }
 
+    static int Redirects(ref int first, ref int second) { first = ref second; return first; }
+
     [MethodImpl(MethodImplOptions.Synchronized)]
     static int Locked(int value) => value + 1;
 
@@ -94,7 +96,7 @@ public static unsafe class Shapes
         Counter counter = new(2) { Count = 7 }, other = default;
         Cursor cursor = new(stackalloc int[] { 1, 2, 3 });
         cursor.Skip(1).First() += counter.Step(3) + counter.Step(4) + Pick(in counter, in other, true).Count;
-        int number = cursor.Skip(1).First();
+        int number = Redirects(ref cursor.First(), ref cursor.Skip(1).First());
         Console.WriteLine($"{OnStack(9)} {Reassigns(1, default)} {Locked(4)} {Typed(__makeref(number))} {Iterate().Sum()}");
         Stack<string> texts = new();
         Stack<Counter> counters = new();

@@ -87,7 +87,12 @@ impl Original {
                 let index = u16::try_from(index + usize::from(plan.has_this)).ok()?;
                 offer(additions.on_entry.argument_address(index), blob)?;
                 if matches!(slot.shape, Shape::ByReference(_)) {
-                    offer(additions.on_return.argument_address(index), blob)?;
+                    // Once it refers to something else, what it referred to cannot be found.
+                    let code = &mut additions.on_return;
+                    offer(
+                        if body.assigns(index) { code.constant(0) } else { code.argument_address(index) },
+                        blob,
+                    )?;
                 }
             }
         }

@@ -99,7 +99,7 @@ impl Thread {
     }
 
     fn offered_value(&mut self, slot: &Slot, index: usize) {
-        match self.offered.get(index).copied() {
+        match self.offered.get(index).copied().filter(|it| it.address != 0) {
             Some(TypedAddress { address, class }) if class != 0 => {
                 let shape = slot.shape.with_leaf(self.capture.shape_of(class));
                 self.value(&shape, Some(address));

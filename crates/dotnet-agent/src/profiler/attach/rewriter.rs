@@ -12,6 +12,9 @@ use crate::protocol::{LeftAlone, MethodKind, Rewritten, Settings, file, file_nam
 
 pub const IDLE_MASK: u32 = monitor::REJIT | monitor::MODULE_LOADS | monitor::THREADS;
 
+/// Holds only `DynamicMethod`s, which are never traced.
+const DYNAMIC_METHODS: &str = "Anonymously Hosted DynamicMethods Assembly";
+
 /// Neither lock is held during a request to the runtime, which calls back on any thread.
 #[derive(Default)]
 pub struct Rewriter {
@@ -104,7 +107,9 @@ impl Rewriter {
     /// The methods of a module to ask new code for.
     fn choose(&self, agent: &Agent, module: &Module) -> Vec<MethodKey> {
         let settings = lock(&agent.settings).clone();
-        if !settings.modules.traces(&module.path, agent.modules.core_library().1) {
+        if module.path == DYNAMIC_METHODS
+            || !settings.modules.traces(&module.path, agent.modules.core_library().1)
+        {
             return Vec::new();
         }
         let name = file_name(&module.path).into();
