@@ -55,7 +55,9 @@ static class Program {
 """
 
 # Makes about 100 million calls in PowerShell's engine.
-BUSY_SCRIPT = "function f($n) { $n % 7 }; $null = 1..19000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
+BUSY_SCRIPT = (
+    "function f($n) { $n % 7 }; $null = 1..19000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
+)
 
 
 @dataclass
@@ -157,7 +159,9 @@ def bench_analysis(tracesift: str) -> None:
         print(f"{name}: {calls / 1e6:.0f} million calls, {Path('large.sift').stat().st_size / calls:.2f} bytes each")
         for command in ["dotnet methods", "dotnet show --unique", "report"]:
             cost = once([tracesift, *command.split(), "large.sift"])
-            print(f"  {command:30} {cost.wall_s:6.2f} s wall {cost.cpu_s:6.2f} s CPU {cost.peak_mb:6.0f} MB", flush=True)
+            print(
+                f"  {command:30} {cost.wall_s:6.2f} s wall {cost.cpu_s:6.2f} s CPU {cost.peak_mb:6.0f} MB", flush=True
+            )
 
 
 def main() -> None:
