@@ -55,22 +55,23 @@ jobs:
         include:
           # The oldest image, because the .NET agent needs a C library at least as new as its builder's.
           - os: ubuntu-22.04
-            target: x86_64-unknown-linux-gnu
+            # Only the executable is static: the agent shares the C library of the process that loads it.
+            rustflags: ""
             executable: tracesift
             asset: tracesift-linux-x86_64
           - os: windows-2022
-            target: x86_64-pc-windows-msvc
+            rustflags: -C target-feature=+crt-static
             executable: tracesift.exe
             asset: tracesift-windows-x86_64.exe
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
-      RUSTFLAGS: -C target-feature=+crt-static
+      RUSTFLAGS: ${{ matrix.rustflags }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable
-      - run: cargo build --release --locked --package tracesift --target ${{ matrix.target }}
-      - run: cp "target/${{ matrix.target }}/release/${{ matrix.executable }}" "${{ matrix.asset }}"
+      - run: cargo rustc --release --locked --package tracesift --bin tracesift -- -C target-feature=+crt-static
+      - run: cp "target/release/${{ matrix.executable }}" "${{ matrix.asset }}"
       - if: runner.os == 'Linux'
         run: sudo sysctl kernel.perf_event_paranoid=2
       - run: ./${{ matrix.asset }} doctor
