@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{Write, stdout};
 
 use tracesift_etl::{Events, Reader, read_trace};
 use tracesift_trace::MetricId;
@@ -18,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     for (process, count) in counts {
         let process = &trace.processes[process];
-        println!("{count:8} {} ({})", process.name.escape_debug(), process.pid);
+        writeln!(stdout(), "{count:8} {} ({})", process.name.escape_debug(), process.pid)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! Usage: `hottest FILE.sift`
 
 use std::fs::File;
+use std::io::{Write, stdout};
 
 use tracesift_query::{Engine, Limits, Query, Row, Tree};
 
@@ -14,10 +15,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let name = |row: &Row| engine.functions().name(row.function).escape_debug();
     let levels = |levels| Limits { levels, ..Limits::NONE };
     for function in answer.rows(&[], levels(1)).iter().take(5) {
-        println!("{:8} {}", function.total, name(function));
+        writeln!(stdout(), "{:8} {}", function.total, name(function))?;
         // The first row is the function's own.
         for caller in answer.rows(&[function.function], levels(2)).iter().skip(1) {
-            println!("{:8}   from {}", caller.total, name(caller));
+            writeln!(stdout(), "{:8}   from {}", caller.total, name(caller))?;
         }
     }
     Ok(())

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::io::Read;
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use object::elf::SHF_EXECINSTR;
+use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind};
 
 use crate::chain::{Chain, Location, covered};
 use crate::demangle::readable;
@@ -109,9 +110,9 @@ fn start(file: &object::File, symbol: &object::Symbol) -> u64 {
 
 fn is_code(file: &object::File, symbol: &object::Symbol) -> bool {
     let Some(section) = symbol.section_index() else { return false };
-    // Hand-written assembly often leaves out the type.
-    let is_in_code =
-        || file.section_by_index(section).is_ok_and(|section| section.kind() == SectionKind::Text);
+    // Hand-written assembly often leaves out the type. In a debug file, only flags tell of code.
+    let is_executable = |section: object::Section| matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_EXECINSTR));
+    let is_in_code = || file.section_by_index(section).is_ok_and(is_executable);
     symbol.kind() == SymbolKind::Text
         || matches!(symbol.kind(), SymbolKind::Unknown | SymbolKind::Label) && is_in_code()
 }

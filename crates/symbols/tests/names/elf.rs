@@ -190,6 +190,7 @@ fn a_symbol_without_a_size_runs_to_the_next_only_in_a_whole_table() {
     let names =
         || Vec::from_iter(recorded.named(&[]).into_iter().map(|mut chain| chain.pop().unwrap_or_default().0));
     assert_eq!(names(), ["first", "first", "second", "second", "sized", ""]);
-    shop.run("llvm-strip --discard-all app");
+    shop.run("llvm-objcopy --only-keep-debug app app.debug; llvm-strip --discard-all app");
     assert_eq!(names(), ["", "", "", "", "sized", ""]);
+    assert_eq!(functions(&recorded.named(&[shop.path("app.debug")])), ["first", "second", "sized"].into());
 }
