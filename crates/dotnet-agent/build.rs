@@ -18,14 +18,15 @@ fn main() {
     }
 
     let mut rustc = Command::new(setting("RUSTC"));
-    rustc.args(setting("CARGO_ENCODED_RUSTFLAGS").split('\x1f').filter(|flag| !flag.is_empty()));
+    let mut flags = setting("CARGO_ENCODED_RUSTFLAGS");
+    if setting("CARGO_CFG_TARGET_OS") == "linux" {
+        // A library shares its host's C runtime, even when the executable has its own.
+        flags = flags.replace("+crt-static", "-crt-static") + "\x1f-Ctarget-feature=-crt-static";
+    }
+    rustc.args(flags.split('\x1f').filter(|flag| !flag.is_empty()));
     rustc.args(["src/lib.rs", "--crate-name=tracesift_agent", "--crate-type=cdylib", "--edition=2024"]);
     rustc.args(["--cfg=shared_library", "--cap-lints=allow", "--target", &setting("TARGET")]);
     rustc.args(["-Copt-level=3", "-Ccodegen-units=1", "-Clto", "-Cpanic=abort", "-Cstrip=symbols"]);
-    if setting("CARGO_CFG_TARGET_OS") == "linux" {
-        // A library shares its host's C runtime, even when the executable has its own.
-        rustc.arg("-Ctarget-feature=-crt-static");
-    }
     if let Ok(linker) = var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }

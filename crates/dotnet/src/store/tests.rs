@@ -150,7 +150,8 @@ proptest! {
             let totals = analysis::method_totals(&calls, &scope);
             let selection = Selection { scope, filter, sequences: Vec::new(), under: None, unique: true, as_tree: true, levels: u32::MAX };
             let exported = crate::xml::export(&calls, &selection, std::io::sink(), false);
-            prop_assert_eq!(totals.is_ok(), exported.is_ok());
+            // Totals do not read the values, so only damage elsewhere stops them.
+            prop_assert!(totals.is_ok() || exported.is_err());
         }
     }
 }
