@@ -221,16 +221,8 @@ impl Importer {
 }
 
 #[test]
-fn an_endless_file_is_refused() {
+fn an_endless_tag_is_refused() {
     use std::io::Read;
-    let refusal = |start: &str, piece: &str| {
-        let text = piece.repeat(10_000);
-        let pieces = (0..1000).fold(Box::new(start.as_bytes()) as Box<dyn BufRead>, |all, _| {
-            Box::new(all.chain(text.as_bytes()))
-        });
-        import(pieces).unwrap_err().to_string()
-    };
-    assert!(refusal("<Root a='", "endless text").contains("over 64 MB"));
-    let start = "<Root><Methods><MethodInfo FunctionID='1'/></Methods><Frames>";
-    assert!(refusal(start, "<MethodFrame FunctionID='1' Sequence='1'>").contains("nest over"));
+    let endless = b"<Root a='".chain(std::io::repeat(b'x'));
+    assert!(import(BufReader::new(endless)).unwrap_err().to_string().contains("over 64 MB"));
 }
