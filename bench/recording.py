@@ -43,6 +43,8 @@ class Cost:
     peak_mb: float = 0
     file_mb: float = 0
     target_cpu_s: float = 0
+    added_cpu_s: float = 0
+    """The tool's CPU time, plus what the kernel's recording adds to the target's."""
 
 
 def timed(target: Command) -> list[str]:
@@ -81,7 +83,10 @@ def compare(title: str, costs: dict[str, Cost], *names: str) -> None:
     print(f"\n{title:28}" + "".join(f"{tool:>12}" for tool in costs) + f"{'ratio':>8}")
     for name in names:
         values = [getattr(cost, name) for cost in costs.values()]
-        print(f"  {name:26}" + "".join(f"{value:12.3f}" for value in values) + f"{values[0] / values[-1]:8.3f}", flush=True)
+        print(
+            f"  {name:26}" + "".join(f"{value:12.3f}" for value in values) + f"{values[0] / values[-1]:8.3f}",
+            flush=True,
+        )
 
 
 @contextlib.contextmanager
@@ -117,7 +122,9 @@ def info() -> dict[str, int]:
 
 
 def lost_by_perf() -> int:
-    stats = subprocess.check_output(["perf", "report", "--stats", "-i", "out.data"], text=True, stderr=subprocess.DEVNULL)
+    stats = subprocess.check_output(
+        ["perf", "report", "--stats", "-i", "out.data"], text=True, stderr=subprocess.DEVNULL
+    )
     return sum(map(int, re.findall(r"LOST_SAMPLES events: +(\d+)", stats.partition("\n\n")[2] or stats)[1:]))
 
 
@@ -156,7 +163,10 @@ def beside_perf(title: str, options: Command, peer: Command, target: Command, *t
     costs = {"tracesift": measure(ours(*options, *timed(target)))}
     lost = info()["lost_events"]
     costs["perf"] = measure(perf(*peer, *timed(target)), *then, runs=1)
-    compare(title, costs, "cpu_s", "target_cpu_s", "file_mb")
+    alone_s = measure(timed(target)).target_cpu_s
+    for cost in costs.values():
+        cost.added_cpu_s = cost.cpu_s + cost.target_cpu_s - alone_s
+    compare(title, costs, "cpu_s", "added_cpu_s", "file_mb")
     print(f"  {'lost':26}{lost:12}{lost_by_perf():12}")
 
 
