@@ -7,6 +7,7 @@ mod fixture;
 #[cfg(target_os = "linux")]
 mod fleet;
 mod records;
+mod released;
 mod report;
 
 use std::process::{Command, Output};
