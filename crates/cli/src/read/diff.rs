@@ -33,8 +33,9 @@ pub struct Options {
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
     /// Put a change of all functions alike down to the machine, up to this percentage; 0 for a steady machine
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Comparison::USUAL_DRIFT)]
-    max_drift: f64,
+    /// [default: 50 for the same command and binaries, else 10]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_drift: Option<f64>,
     /// Show this many functions; 0 is all [default: 20; all in JSON]
     #[arg(long, value_name = "ROWS")]
     limit: Option<usize>,

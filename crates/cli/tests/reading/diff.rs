@@ -70,6 +70,12 @@ fn a_slower_machine_passes_but_hides_no_regression() {
     let busy = [("main;parse", 4150), ("main;print", 1440), ("lib!?", 690)];
     assert_eq!([gate(busy, " --max-drift 0"), gate(busy, "")], [Some(3), Some(0)]);
     assert!(folder.text("diff before.sift after.sift").0.contains("--max-drift 0"));
+    let mut other_command =
+        tracesift_trace::sift::read(std::fs::File::open(folder.0.path().join("after.sift")).unwrap())
+            .unwrap();
+    other_command.info.command = "app --more".into();
+    folder.write("after.sift", &other_command);
+    assert_eq!(status(&folder, "diff before.sift after.sift --fail-above 5"), Some(3));
     for regressed in [
         [("main;parse", 4150), ("main;print", 2200), ("lib!?", 690)],
         [("main;parse", 3700), ("main;print", 1000), ("lib!?", 500)],

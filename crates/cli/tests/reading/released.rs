@@ -13,7 +13,8 @@ fn holds(found: &Value, expected: &Value) -> bool {
             expected.iter().all(|(key, value)| found.get(key).is_some_and(|found| holds(found, value)))
         }
         (Value::Array(found), Value::Array(expected)) => {
-            found.len() == expected.len() && found.iter().zip(expected).all(|(found, value)| holds(found, value))
+            found.len() == expected.len()
+                && found.iter().zip(expected).all(|(found, value)| holds(found, value))
         }
         _ => found == expected,
     }
@@ -28,9 +29,14 @@ fn every_released_version_opens_whole() {
             std::fs::copy(released.join(name), folder.0.path().join(name)).unwrap();
         }
         let expected = std::fs::read_to_string(released.join("expected.jsonl")).unwrap();
-        for (command, expected) in expected.lines().map(|line| serde_json::from_str::<(String, Value)>(line).unwrap()) {
+        for (command, expected) in
+            expected.lines().map(|line| serde_json::from_str::<(String, Value)>(line).unwrap())
+        {
             let output = folder.text(&format!("{command} --json")).0;
-            let found = serde_json::Deserializer::from_str(&output).into_iter::<Value>().map(Result::unwrap).collect();
+            let found = serde_json::Deserializer::from_str(&output)
+                .into_iter::<Value>()
+                .map(Result::unwrap)
+                .collect();
             assert!(holds(&found, &expected), "version {version}: `{command}` gave {found}");
         }
     }

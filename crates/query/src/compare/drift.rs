@@ -3,6 +3,9 @@
 //! The same work can take 40% more CPU time when its core is shared or its clock is lower. That slows every
 //! part of a program, where a regression leaves some large part as it was.
 
+use rustc_hash::FxHashMap;
+use tracesift_trace::Trace;
+
 /// A part of the program shows the machine's speed if it has this share.
 const LARGE_SHARE: f64 = 0.25;
 /// Past this share in one function there is no other part to compare it with.
@@ -11,6 +14,22 @@ const DEVIATIONS: f64 = 2.5;
 
 /// Amounts before and after.
 pub(super) type Pair = [f64; 2];
+
+/// The drift to allow. Where the command or a binary has changed, that is the likelier cause of a large one.
+pub(super) fn usual_percent([before, after]: [&Trace; 2]) -> f64 {
+    let mut builds: FxHashMap<&str, Vec<_>> = FxHashMap::default();
+    for module in before.modules.rows().iter().filter(|module| !module.kernel) {
+        builds.entry(module.name()).or_default().push(&module.identity);
+    }
+    let is_rebuilt = |module: &tracesift_trace::Module| {
+        builds.get(module.name()).is_some_and(|old| !old.contains(&&module.identity))
+    };
+    if before.info.command != after.info.command || after.modules.rows().iter().any(is_rebuilt) {
+        10.0
+    } else {
+        50.0
+    }
+}
 
 /// The factor by which all of the program changed. `grains` are the amounts of one record.
 pub(super) fn drift(whole: Pair, own: &[Pair], totals: &[Pair], grains: Pair, most: f64) -> f64 {

@@ -54,10 +54,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// How much slower a machine may be on one run than on another, in percent.
-    pub const USUAL_DRIFT: f64 = 50.0;
-
-    pub fn of(sides: [(&Engine, &Query); 2], most_drift_percent: f64) -> Self {
+    /// `most_drift_percent` is how much slower the machine may have been on one run than on the other.
+    pub fn of(sides: [(&Engine, &Query); 2], most_drift_percent: Option<f64>) -> Self {
+        let most_drift_percent =
+            most_drift_percent.unwrap_or_else(|| drift::usual_percent(sides.map(|side| side.0.trace())));
         let intervals = sides.map(|(engine, query)| engine.interval_ns(query));
         let is_timed = intervals.iter().all(Option::is_some);
         let scales = intervals.map(|interval| interval.filter(|_| is_timed).unwrap_or(1));

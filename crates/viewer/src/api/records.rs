@@ -102,10 +102,7 @@ impl Api {
             "change" => {
                 let (baseline, theirs) =
                     self.counterpart(&query).ok_or("The baseline has nothing of this weight.")?;
-                return reply(
-                    Comparison::of([(baseline, &theirs), (&self.engine, &query)], Comparison::USUAL_DRIFT)
-                        .sheet(),
-                );
+                return reply(Comparison::of([(baseline, &theirs), (&self.engine, &query)], None).sheet());
             }
             _ => return Err(unfit("by")),
         };
