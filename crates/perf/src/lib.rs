@@ -3,7 +3,7 @@
 //! A plan becomes `sources` of events. `events` opens them, `kernel` drains their rings in time order, and
 //! `track` turns the `records` into rows. `bpf` copies whole stacks and paths where that is allowed.
 //!
-//! [`file`] reads the same records from a perf.data, on any system.
+//! [`mod@file`] reads the same records from a perf.data, on any system.
 
 #[cfg(target_os = "linux")]
 mod bpf;
