@@ -31,7 +31,10 @@ conda_install() {
         echo "The tests need micromamba on PATH to install $*: see https://mamba.readthedocs.io" >&2
         return 1
     }
-    micromamba create -qy -p "$prefix" -c conda-forge "$@" >/dev/null
+    micromamba create -qy -p "$prefix" -c conda-forge "$@" >/dev/null || {
+        echo "micromamba could not install $* from conda-forge" >&2
+        return 1
+    }
     echo "$*" >"$prefix/.packages"
 }
 
