@@ -70,7 +70,7 @@ mod fresh {
         let source = project().join(format!("workloads/{name}.c"));
         succeed(folder.program("cc", &format!("-O2 -g -pthread {flags} -o {name}")).arg(source));
         let output = succeed(
-            &mut folder.program("perf", &format!("record -q -o perf.data {options} ./{name} {arguments}")),
+            &mut folder.program("perf", &format!("record -q -N -o perf.data {options} ./{name} {arguments}")),
         );
         if options.contains("-o -") { folder.with("perf.data", output.stdout) } else { folder }
     }
@@ -152,7 +152,7 @@ mod fresh {
         let script = "(function\thot(){for(let\ti=0,x=1;i<2e8;i++)x=x*3|1})();console.log(process.pid)";
         let pid = printed(&mut folder.program(
             "perf",
-            &format!("record -q -o perf.data -e cpu-clock -g node --perf-basic-prof -e {script}"),
+            &format!("record -q -N -o perf.data -e cpu-clock -g node --perf-basic-prof -e {script}"),
         ));
         let stacks = folder.stacks("perf.data");
         std::fs::remove_file(format!("/tmp/perf-{}.map", pid.trim())).unwrap();

@@ -99,7 +99,9 @@ mod system {
             let is_unchanged = |found: fs::Metadata| {
                 let changed =
                     SystemTime::UNIX_EPOCH + Duration::new(found.ctime() as u64, found.ctime_nsec() as u32);
-                found.ino() == inode && Some(changed) <= written
+                // perf's own cache links to the binaries that it sees, which counts as a change.
+                let touched = found.created().and_then(|created| Ok(created.max(found.modified()?)));
+                found.ino() == inode && Some(touched.unwrap_or(changed)) <= written
             };
             let path = Module::elf(mapped.path).os_path();
             (inode != 0 && path.metadata().is_ok_and(is_unchanged)).then(|| open_regular(&path))?
