@@ -49,6 +49,7 @@ pub struct Recorder {
     started: Instant,
     flushed: Instant,
     samples: u64,
+    stopped_outside: bool,
 }
 
 impl Recorder {
@@ -96,6 +97,7 @@ impl Recorder {
             started,
             flushed: started,
             samples: 0,
+            stopped_outside: false,
         })
     }
 
@@ -128,6 +130,7 @@ impl Recorder {
         self.begin(&mut builder.trace.info);
         if self.consumer.has_ended() {
             self.consumer.finish()?;
+            self.stopped_outside = true;
         }
         self.drain(builder)?;
         if self.flushed.elapsed() >= FLUSH_PERIOD {
@@ -150,9 +153,9 @@ impl Recorder {
             .is_none_or(|pids| pids.into_iter().any(|pid| !(has_lost && system::has_ended(pid, None))))
     }
 
-    /// Whether another program has stopped the session. [`Recorder::finish`] still gives a whole file.
+    /// Whether a poll has found that another program stopped the session. [`Recorder::finish`] still gives a whole file.
     pub fn stopped_outside(&self) -> bool {
-        self.consumer.has_ended()
+        self.stopped_outside
     }
 
     pub fn samples(&self) -> u64 {
@@ -181,7 +184,7 @@ impl Recorder {
     pub fn finish(&mut self, builder: &mut Builder) -> Result<(), Error> {
         let info = &mut builder.trace.info;
         self.begin(info);
-        if !self.stopped_outside() {
+        if !self.consumer.has_ended() {
             self.capture_state(info);
             if self.follows_children && !self.attached.is_empty() {
                 let mut descendants = self.consumer.kept.alive().unwrap_or_default();

@@ -125,22 +125,11 @@ fn dotnet_methods_get_their_names_with_no_option() {
 #[test]
 fn dropped_events_cost_no_allocation_and_no_write() {
     let Some(trace) = tracesift_testkit::shared("traces/etl/slow-ppt.etl") else { return };
-    let cost = |recorded_pid| {
-        let machine = Machine::new();
-        record_rounds(&machine, &trace, recorded_pid, 2, &["-o=out.etl", "--cswitch"]);
-        assert!(!machine.calls().contains("does not import"));
-        machine
-            .calls()
-            .split_once("the last round made ")
-            .unwrap()
-            .1
-            .split(' ')
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
-    let [all_dropped, many_kept]: [u32; 2] = [0x7FFF_FFF0, 5100].map(cost);
-    assert_eq!(all_dropped, 0);
-    assert!(many_kept > 0, "the stand-in counts nothing");
+    let machine = Machine::new();
+    record_rounds(&machine, &trace, 0x7FFF_FFF0, 2, &["-o=out.etl", "--cswitch"]);
+    let calls = machine.calls();
+    assert!(!calls.contains("does not import"));
+    assert!(calls.contains("the last round made 0 "), "{calls}");
+    // The first round announces every process and thread, which shows that the stand-in counts.
+    assert!(calls.contains("earlier rounds made") && !calls.contains("earlier rounds made 0 "), "{calls}");
 }

@@ -152,10 +152,11 @@ void replay(void) {
     LARGE_INTEGER start, end, frequency;
     LONGLONG span = events[count - 1].EventHeader.TimeStamp.QuadPart - events[0].EventHeader.TimeStamp.QuadPart + 1;
     size_t delivered = count;
+    watch_this_thread();
     QueryPerformanceCounter(&start);
     for (size_t index = 0; index < count; index++) deliver(&events[index]);
     for (ULONG round = 1; round < rounds; round++) {
-        if (round == rounds - 1) watch_this_thread();
+        if (round == rounds - 1) note("earlier rounds made %ld allocations and writes", InterlockedExchange(&allocations_and_writes, 0));
         delivered += replay_again(span);
     }
     QueryPerformanceCounter(&end);
