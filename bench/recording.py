@@ -160,10 +160,10 @@ def loss() -> None:
 
 
 def beside_perf(title: str, options: Command, peer: Command, target: Command, *then: Command) -> None:
+    alone_s = measure(timed(target)).target_cpu_s
     costs = {"tracesift": measure(ours(*options, *timed(target)))}
     lost = info()["lost_events"]
     costs["perf"] = measure(perf(*peer, *timed(target)), *then, runs=1)
-    alone_s = measure(timed(target)).target_cpu_s
     for cost in costs.values():
         cost.added_cpu_s = cost.cpu_s + cost.target_cpu_s - alone_s
     compare(title, costs, "cpu_s", "added_cpu_s", "file_mb")
@@ -172,7 +172,7 @@ def beside_perf(title: str, options: Command, peer: Command, target: Command, *t
 
 def switches() -> None:
     peer = ["-e", "context-switches", "-c", "1", "--switch-events", "--call-graph", "dwarf"]
-    beside_perf("2 s of pipe ping-pong", ["--cswitch"], peer, [build("ping_pong")])
+    beside_perf("2 s of pipe ping-pong", ["--cswitch"], peer, ["taskset", "-c", "0", build("ping_pong")])
 
 
 def calls() -> None:

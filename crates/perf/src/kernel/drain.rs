@@ -34,9 +34,29 @@ struct Cursor<'a> {
     read_words: usize,
     /// Pieces stay in the ring until their sample is handled.
     handled_words: usize,
+    /// How far the records have been asked into the cache.
+    fetched_words: usize,
 }
 
 impl Cursor<'_> {
+    /// Another CPU wrote the ring, and a walk up a stack would wait for each of its lines in turn.
+    #[inline]
+    fn fetch_ahead(&mut self) {
+        const AHEAD_WORDS: usize = 1024;
+        const LINE_WORDS: usize = 8;
+        let Some(run) = self.runs.iter().find(|run| !run.is_empty()) else { return };
+        let ahead = self.fetched_words.saturating_sub(self.read_words)..run.len().min(AHEAD_WORDS);
+        self.fetched_words = self.read_words + ahead.end;
+        for _word in run.get(ahead).unwrap_or_default().iter().step_by(LINE_WORDS) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: it is only a hint, and every x86-64 processor has it.
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_word).cast());
+            }
+        }
+    }
+
     /// Moves to the next record that is no piece, and returns its time.
     fn advance(&mut self, pieces: &impl PieceReader) -> Option<u64> {
         self.handled_words = self.read_words;
@@ -44,6 +64,7 @@ impl Cursor<'_> {
         loop {
             let words = self.runs.iter_mut().find_map(records::take)?;
             self.read_words += words.len();
+            self.fetch_ahead();
             let Some((origin, record)) = records::parse(words, LIVE_PARTS) else { continue };
             match pieces.piece(self.cpu, &origin, &record) {
                 Some(piece) => self.pieces.push(piece),
@@ -60,8 +81,15 @@ pub fn drain(rings: &mut [Ring], until_ns: u64, pieces: &impl PieceReader, mut h
     let mut earliest = BinaryHeap::new();
     for (index, ring) in rings.iter_mut().enumerate() {
         let (cpu, runs) = (ring.cpu, ring.unread());
-        let mut cursor =
-            Cursor { cpu, runs, next: None, pieces: Vec::new(), read_words: 0, handled_words: 0 };
+        let mut cursor = Cursor {
+            cpu,
+            runs,
+            next: None,
+            pieces: Vec::new(),
+            read_words: 0,
+            handled_words: 0,
+            fetched_words: 0,
+        };
         earliest.extend(cursor.advance(pieces).map(|time_ns| Reverse((time_ns, index))));
         cursors.push(cursor);
     }
