@@ -217,8 +217,11 @@ impl Tasks {
         let thread = self.live_thread(builder, time_ns, pid, tid);
         builder.thread_named(thread, name);
         if exec {
-            self.before_exec.take_if(|launched| *launched == pid);
             let process = builder.trace.threads[thread].process;
+            if self.before_exec.take_if(|launched| *launched == pid).is_some() {
+                builder.trace.threads.edit(thread).start_ns = time_ns;
+                builder.trace.processes.edit(process).start_ns = time_ns;
+            }
             let running = self.running.entry(process).or_default();
             let others: Vec<_> = running.threads.iter().copied().filter(|&other| other != thread).collect();
             (running.exec, running.awaits_program) = (Exec::Loading, true);
