@@ -14,7 +14,7 @@ impl Wide<'_> {
 }
 
 /// A cursor over a payload. Every read is checked, and gives `None` past the end.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fields<'a> {
     pub rest: &'a [u8],
     pub pointer_size: usize,
@@ -79,14 +79,12 @@ impl<'a> Fields<'a> {
 
     /// UTF-16 up to a NUL or the end of the payload.
     pub fn wide(&mut self) -> Wide<'a> {
-        // Four units at a time, until a word has a zero in one of its lanes.
-        let has_nul =
-            |word: u64| word.wrapping_sub(0x0001_0001_0001_0001) & !word & 0x8000_8000_8000_8000 != 0;
-        let words =
-            self.rest.as_chunks().0.iter().take_while(|&&word| !has_nul(u64::from_le_bytes(word))).count();
-        let units =
-            self.rest[8 * words..].as_chunks::<2>().0.iter().take_while(|&&unit| unit != [0; 2]).count();
-        Wide(self.terminated(8 * words + 2 * units, 2))
+        // The test of a block has no branch, so it becomes a few vector instructions.
+        let units = self.rest.as_chunks::<2>().0;
+        let nuls = |block: &[[u8; 2]; 16]| block.iter().fold(false, |any, &unit| any | (unit == [0; 2]));
+        let skipped = 16 * units.as_chunks().0.iter().take_while(|block| !nuls(block)).count();
+        let length = skipped + units[skipped..].iter().take_while(|&&unit| unit != [0; 2]).count();
+        Wide(self.terminated(2 * length, 2))
     }
 
     /// Bytes up to a NUL or the end of the payload.

@@ -70,10 +70,12 @@ impl Emulation {
             .filter(|&from_ns| from_ns > 0)
             .map_or(0, |from_ns| reader.header().clock().tick(from_ns));
         let (mut survey, mut schemas) = (Survey::starting_at(first_tick), Schemas::default());
-        let (mut loggers, mut last_tick) = (FxHashSet::default(), 0);
-        reader.for_each(|record| {
+        let mut loggers = FxHashSet::default();
+        let telling = move |record: &Record<'_>| {
+            (record.hook().is_none() || Survey::needs(record, first_tick)).then_some(())
+        };
+        let pass = reader.for_each_kept(telling, |record, ()| {
             survey.observe(record);
-            last_tick = record.time;
             if record.hook().is_none() {
                 loggers.insert((record.context().0, record.descriptor().provider));
                 if !by_name.is_empty() {
@@ -84,7 +86,7 @@ impl Emulation {
 
         let mut selection = Selection::new(request.targets(), &request.plan);
         selection.range_ns = request.from_ns.unwrap_or(0)..=request.to_ns.unwrap_or(u64::MAX);
-        let end_ns = reader.header().clock().ns(last_tick);
+        let end_ns = reader.header().clock().ns(pass.last_tick);
         if *selection.range_ns.start() > end_ns {
             return Err(EmulateError::RangeAfterEnd(end_ns as f64 / 1e9));
         }

@@ -23,7 +23,7 @@ pub use bytes::{Fields, Payload, Wide};
 pub use compose::{Composer, Origin};
 pub use convert::{Converter, Events, read_trace};
 pub use emulate::{EmulateError, Emulation, Request, Summary};
-pub use file::{Damage, Input, ReadError, Reader, Writer, is_etl, xpress};
+pub use file::{Damage, Digest, Input, Kept, Pass, ReadError, Reader, Writer, is_etl, xpress};
 pub use filter::{Filter, LiveFilter, Selection, Survey};
 pub use header::{Clock, Header};
 pub use record::{Descriptor, Kind, NO_ID, Record, Records, item};

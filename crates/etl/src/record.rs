@@ -68,23 +68,28 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn parse(bytes: &'a [u8], cpu: u16, previous_time: u64) -> Option<Self> {
         let start: &[u8; 8] = bytes.first_chunk()?;
-        let (kind, size_at, least, time_at) = match (start[3], start[2]) {
-            (0xC0, 0x10 | 0x11) => (Kind::PerfInfo, 4, 16, 8),
-            (0xC0, 0x01 | 0x02) => (Kind::System, 4, 32, 16),
-            (0xC0, 0x12 | 0x13) => (Kind::Event, 0, 80, 16),
-            (0xC0, 0x0A | 0x14) => (Kind::Classic, 0, 48, 16),
-            (0xC0, 0x03 | 0x04) => (Kind::Compact, 4, 24, 16),
-            (0xC0, 0x0B | 0x15) => (Kind::Instance, 0, 72, 16),
+        let with = |kind, size_at, least, time_at| {
+            let size = usize::from(u16::from_le_bytes(at(start, size_at)));
+            let bytes = bytes.get(..size).filter(|_| size >= least)?;
+            let time = if time_at == 0 { previous_time } else { u64::from_le_bytes(at(bytes, time_at)) };
+            Some(Self { bytes, time, cpu, kind })
+        };
+        // Where the next record starts is known sooner after a predicted branch than after a table.
+        if u16::from_le_bytes(at(start, 2)) | 1 == 0xC011 {
+            return with(Kind::PerfInfo, 4, 16, 8);
+        }
+        match (start[3], start[2]) {
+            (0xC0, 0x01 | 0x02) => with(Kind::System, 4, 32, 16),
+            (0xC0, 0x12 | 0x13) => with(Kind::Event, 0, 80, 16),
+            (0xC0, 0x0A | 0x14) => with(Kind::Classic, 0, 48, 16),
+            (0xC0, 0x03 | 0x04) => with(Kind::Compact, 4, 24, 16),
+            (0xC0, 0x0B | 0x15) => with(Kind::Instance, 0, 72, 16),
             (0x90, _) => {
                 let [_, time_at, _, payload_at] = message_offsets(start[6]);
-                (Kind::Message, 0, payload_at, if start[6] & MESSAGE_TIME != 0 { time_at } else { 0 })
+                with(Kind::Message, 0, payload_at, if start[6] & MESSAGE_TIME != 0 { time_at } else { 0 })
             }
-            _ => return None,
-        };
-        let size = usize::from(u16::from_le_bytes(at(start, size_at)));
-        let bytes = bytes.get(..size).filter(|_| size >= least)?;
-        let time = if time_at == 0 { previous_time } else { u64::from_le_bytes(at(bytes, time_at)) };
-        Some(Self { bytes, time, cpu, kind })
+            _ => None,
+        }
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -132,7 +137,7 @@ impl<'a> Record<'a> {
     }
 
     /// All zero for a kernel record.
-    #[inline]
+    #[inline(always)]
     pub fn descriptor(&self) -> Descriptor {
         let bytes = self.bytes;
         match self.kind {

@@ -57,7 +57,7 @@ impl EventQueue {
         let mut schemas = FxHashMap::default();
         for ((at, own_stack), record) in due.zip(self.records.iter()) {
             let halves = own_stack.unwrap_or_else(|| context.walks.of(at));
-            let stack = context.stack_of(halves, at, None, builder);
+            let stack = context.stack_of(halves, at, None, builder).0;
             let thread = context.tasks.row(at.task, builder).0;
             let schema =
                 schemas.entry(SchemaKey::of(&record)).or_insert_with(|| self.schemas.describe(&record));

@@ -64,27 +64,28 @@ impl Frames {
         &self.code.paths
     }
 
-    #[inline(always)]
+    /// The stack, and the times at which it stays the answer until the next record comes.
     pub fn resolve(
         &mut self,
         stack: Unresolved,
         time_ns: u64,
         walks: &Walks,
         builder: &mut Builder,
-    ) -> StackId {
+    ) -> (StackId, Window) {
         let stack = settled(stack, walks);
         let resolved = self.cached(stack, time_ns, walks, builder);
         if !(self.provisional && (resolved.has_unknown || resolved.has_promise)) {
-            return resolved.stack;
+            return (resolved.stack, resolved.window);
         }
-        *self.reserved.entry((stack, resolved.stack)).or_insert_with(|| {
+        let id = self.reserved.entry((stack, resolved.stack)).or_insert_with(|| {
             let id = builder.trace.stacks.reserve();
             builder.trace.stacks.complete(id, resolved.stack);
             let list =
                 if resolved.has_promise { &mut self.awaiting_halves } else { &mut self.awaiting_names };
             list.push(Reservation { id, stack, time_ns });
             id
-        })
+        });
+        (*id, resolved.window)
     }
 
     /// Completes the reserved stacks whose halves have come, and at the end all of them.
@@ -118,7 +119,6 @@ impl Frames {
         }
     }
 
-    #[inline(always)]
     fn cached(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
         if let Some(&known) = self.stacks.get(&stack).filter(|known| known.window.holds(time_ns)) {
             return known;
@@ -128,7 +128,6 @@ impl Frames {
         resolved
     }
 
-    #[inline(never)]
     fn join(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
         let Unresolved { process, halves: Halves { kernel, user }, address } = stack;
         let [kernel_frames, user_frames] = [kernel, user].map(|half| walks.addresses(half?));
@@ -221,8 +220,8 @@ impl Frames {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn settled(stack: Unresolved, walks: &Walks) -> Unresolved {
-    let [kernel, user] = [stack.halves.kernel, stack.halves.user].map(|half| Some(walks.settled(half?)));
-    Unresolved { halves: Halves { kernel, user }, ..stack }
+    let (Halves { kernel, user }, settle) = (stack.halves, |half| walks.settled(half));
+    Unresolved { halves: Halves { kernel: kernel.map(settle), user: user.map(settle) }, ..stack }
 }

@@ -8,9 +8,11 @@ mod code;
 mod events;
 mod files;
 mod frames;
+mod notes;
 mod paths;
 mod regions;
 mod samples;
+mod slots;
 mod tasks;
 mod waits;
 mod walks;
@@ -19,10 +21,14 @@ use std::io;
 
 use tracesift_trace::{Builder, Loss, StackId, Trace};
 
-use crate::decode::{Addresses, ClrEvent, Decoded, Method, Owner, decode, hook};
+use crate::decode::{
+    Addresses, ClrEvent, Decoded, Frequent, ImageId, Method, Owner, Walk, decode_frequent, decode_rare, hook,
+};
 use crate::header::{Clock, Header};
 use crate::record::{NO_ID, Record};
 use crate::{Damage, Reader};
+use notes::{Note, Notes};
+use samples::TIMER;
 use tasks::{Task, Tasks};
 
 /// Three times the longest that a user half was seen to lag.
@@ -42,13 +48,14 @@ pub enum Events {
 pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
     let mut builder = Builder::default();
     let mut converter = Converter::new(reader.header(), events);
-    let mut records = 0;
-    let damage = reader.for_each(|record| {
-        records += 1;
-        converter.push(record, &mut builder);
-    })?;
-    builder.trace.info.source_records = Some(records);
-    Ok(converter.into_trace(reader.header(), damage, builder))
+    let pass = reader.for_each_kept(
+        Notes(events),
+        #[inline(always)]
+        |record, note| converter.push_noted(record, note, &mut builder),
+    )?;
+    converter.now_ns = converter.clock.ns(pass.last_tick);
+    builder.trace.info.source_records = Some(pass.records);
+    Ok(converter.into_trace(reader.header(), pass.damage, builder))
 }
 
 /// Takes the records of one trace in time order. Every call gets the same [`Builder`].
@@ -59,6 +66,8 @@ pub struct Converter {
     now_ns: u64,
     loss_notices: u64,
     context: Context,
+    /// For each processor, the stacks that notes can refer to.
+    latest_stacks: Vec<Vec<walks::Halves>>,
     samples: samples::Samples,
     waits: waits::Waits,
     files: files::Files,
@@ -76,21 +85,20 @@ struct Context {
 }
 
 impl Context {
-    /// The stack that was logged for a thread's event. A sample also gives its instruction pointer.
-    #[inline]
-    fn stack(&mut self, at: Moment, address: Option<u64>, builder: &mut Builder) -> StackId {
+    /// The stack that was logged for a thread's event.
+    fn stack(&mut self, at: Moment, builder: &mut Builder) -> StackId {
         let halves = self.walks.of(at);
-        self.stack_of(halves, at, address, builder)
+        self.stack_of(halves, at, None, builder).0
     }
 
-    #[inline]
+    /// A sample also gives its instruction pointer.
     fn stack_of(
         &mut self,
         halves: walks::Halves,
         at: Moment,
         address: Option<u64>,
         builder: &mut Builder,
-    ) -> StackId {
+    ) -> (StackId, regions::Window) {
         let process = self.tasks.row(at.task, builder).1;
         let stack = frames::Unresolved { process, halves, address };
         self.frames.resolve(stack, at.time_ns, &self.walks, builder)
@@ -114,6 +122,7 @@ impl Converter {
             now_ns: 0,
             loss_notices: 0,
             context: Context::default(),
+            latest_stacks: Vec::new(),
             samples: samples::Samples::default(),
             waits: waits::Waits::default(),
             files: files::Files::default(),
@@ -125,35 +134,61 @@ impl Converter {
     pub fn push(&mut self, record: &Record<'_>, builder: &mut Builder) {
         let time_ns = self.clock.ns(record.time);
         self.now_ns = self.now_ns.max(time_ns);
-        let Context { tasks, walks, .. } = &mut self.context;
+        let tasks = &mut self.context.tasks;
         let at = |task| Moment { time_ns, task, cpu: record.cpu };
-        match decode(record) {
-            Decoded::Sample { address, tid, source } => {
-                self.samples.push(at(tasks.task(tid)), address, source)
-            }
-            Decoded::Walk(walk) => {
-                walks.add(
-                    Moment { time_ns: self.clock.ns(walk.event_time), ..at(tasks.task(walk.tid)) },
-                    walk.halves(),
-                );
-            }
-            Decoded::Switch(switch) => {
+        match decode_frequent(record) {
+            Some(Frequent::Sample { address, tid }) => self.samples.push(at(tasks.task(tid)), address, TIMER),
+            Some(Frequent::Walk(walk)) => _ = self.push_walk(&walk, record.cpu),
+            Some(Frequent::Switch(switch)) => {
                 let (old, new) = (tasks.task(switch.old_tid), tasks.task(switch.new_tid));
                 let ran_since_last_switch = self.waits.running(record.cpu) == Some(old);
                 self.samples.gather(at(old), record.counters(), ran_since_last_switch);
                 self.waits.switch(at(old), switch.old_runnable, new);
             }
-            Decoded::Other(Owner::Unknown) if self.wanted == Events::None => {}
-            _ => self.push_rare(record, time_ns, builder),
+            Some(Frequent::Interrupt) | None => self.push_rare(record, time_ns, builder),
         }
+    }
+
+    #[inline(always)]
+    fn push_noted(&mut self, record: &Record<'_>, note: &Note, builder: &mut Builder) {
+        let cpu = record.cpu;
+        match *note {
+            Note::Sample { address, tid, stack } => {
+                let at =
+                    Moment { time_ns: self.clock.ns(record.time), task: self.context.tasks.task(tid), cpu };
+                self.samples.push(at, address, TIMER);
+                if let Some(slot) = stack {
+                    self.context.walks.add(at, self.latest_stacks[usize::from(cpu)][usize::from(slot)]);
+                }
+            }
+            Note::Stack(slot) => {
+                let Some(Frequent::Walk(walk)) = decode_frequent(record) else { return };
+                let halves = self.push_walk(&walk, cpu);
+                let latest = crate::slot(&mut self.latest_stacks, cpu.into());
+                latest.resize(slots::SLOTS, walks::Halves::default());
+                latest[usize::from(slot)] = halves;
+            }
+            Note::Unread => self.push(record, builder),
+        }
+    }
+
+    fn push_walk(&mut self, walk: &Walk<'_>, cpu: u16) -> walks::Halves {
+        let Context { tasks, walks, .. } = &mut self.context;
+        let halves = walks.logged(walk);
+        walks
+            .add(Moment { time_ns: self.clock.ns(walk.event_time), task: tasks.task(walk.tid), cpu }, halves);
+        halves
     }
 
     #[inline(never)]
     fn push_rare(&mut self, record: &Record<'_>, time_ns: u64, builder: &mut Builder) {
         let Context { tasks, frames, walks, .. } = &mut self.context;
         let at = |task| Moment { time_ns, task, cpu: record.cpu };
-        let decoded = decode(record);
+        let decoded = decode_rare(record);
         match decoded {
+            Decoded::Sample { address, tid, source } => {
+                return self.samples.push(at(tasks.task(tid)), address, source);
+            }
             Decoded::StackDefinition { key, frames } => return walks.define(key, frames),
             Decoded::SwitchBatch(batch) => {
                 for left in batch {
@@ -303,18 +338,28 @@ impl Converter {
     }
 }
 
+/// Whether a record is more to the converter than an event to list.
+#[inline(never)]
+fn is_needed_without_events(record: Record<'_>) -> bool {
+    match decode_rare(&record) {
+        Decoded::Provider(descriptor) => matches!(ClrEvent::of(&descriptor), Some(ClrEvent::Method(_))),
+        Decoded::Other(_) => record.hook() == Some(hook::CPU_CONFIG),
+        Decoded::Schema(_) | Decoded::ImageId { id: ImageId::Other, .. } => false,
+        _ => true,
+    }
+}
+
 fn describe_machine(record: &Record<'_>, builder: &mut Builder) {
     if let Some(fields) = record.payload().skip(20) {
         builder.trace.info.host = fields.wide().text();
     }
 }
 
-/// Takes the leading rows that are due out of a queue.
+/// How many of the leading rows of a queue are due.
+fn count_due<T>(rows: &[T], due_ns: u64, time_ns: impl Fn(&T) -> u64) -> usize {
+    if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(|row| time_ns(row) < due_ns).count() }
+}
+
 fn drain_due<T>(rows: &mut Vec<T>, due_ns: u64, time_ns: impl Fn(&T) -> u64) -> std::vec::Drain<'_, T> {
-    let count = if due_ns == u64::MAX {
-        rows.len()
-    } else {
-        rows.iter().take_while(|row| time_ns(row) < due_ns).count()
-    };
-    rows.drain(..count)
+    rows.drain(..count_due(rows, due_ns, time_ns))
 }

@@ -1,12 +1,15 @@
 //! Timer samples, counter samples, and counters that are read at context switches.
 
 use rustc_hash::FxHashMap;
-use tracesift_trace::{Builder, Metric, MetricId, MetricKind, Sample, StackId};
+use tracesift_trace::{Builder, Metric, MetricId, MetricKind, Sample, StackId, ThreadId};
 
-use super::{Context, Moment, Task, drain_due};
+use super::regions::Window;
+use super::slots::{SLOTS, slot_of};
+use super::walks::Halves;
+use super::{Context, Moment, Task, count_due, drain_due};
 use crate::bytes::Fields;
 
-const TIMER: u16 = 0;
+pub(super) const TIMER: u16 = 0;
 /// What Windows samples at unless it is told otherwise: every millisecond, and every 65,536 events.
 const DEFAULT_TIMER_NS: u64 = 1_000_000;
 const DEFAULT_COUNTER_INTERVAL: u32 = 65_536;
@@ -29,6 +32,42 @@ impl Row {
     fn new(Moment { time_ns, task, cpu }: Moment, source: u16, value: u64) -> Self {
         Self { time_ns, task, cpu, source, value }
     }
+
+    /// Most samples repeat one of the `latest`.
+    #[inline(always)]
+    fn sample(
+        self,
+        latest: &mut [Option<Seen>; SLOTS],
+        context: &mut Context,
+        builder: &mut Builder,
+    ) -> Sample {
+        let Self { time_ns, task, cpu, value: address, .. } = self;
+        let at = Moment { time_ns, task, cpu };
+        let halves = context.walks.of(at);
+        let slot =
+            &mut latest[usize::from(slot_of(address ^ u64::from(task.0) << 32 ^ u64::from(cpu) << 24))];
+        let is_same = |seen: &Seen| (seen.address, seen.task, seen.halves) == (address, task, halves);
+        let seen = match slot {
+            Some(seen) if is_same(seen) && seen.window.holds(time_ns) => seen,
+            _ => {
+                let (stack, window) = context.stack_of(halves, at, Some(address), builder);
+                let thread = context.tasks.row(task, builder).0;
+                slot.insert(Seen { address, task, halves, window, thread, stack })
+            }
+        };
+        Sample::cpu(time_ns, seen.thread, cpu, seen.stack)
+    }
+}
+
+/// What a sample turned out to be.
+#[derive(Clone, Copy)]
+struct Seen {
+    address: u64,
+    task: Task,
+    halves: Halves,
+    window: Window,
+    thread: ThreadId,
+    stack: StackId,
 }
 
 #[derive(Debug, Default)]
@@ -97,28 +136,39 @@ impl Samples {
         readings.extend(values);
     }
 
-    pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
-        let mut sampled = std::mem::take(&mut self.sampled);
-        let due = drain_due(&mut sampled, context.due_ns, |row| row.time_ns);
-        builder.trace.samples.reserve(due.len());
-        for Row { time_ns, task, cpu, source, value } in due {
-            let stack = context.stack(Moment { time_ns, task, cpu }, Some(value), builder);
-            let sample = Sample::cpu(time_ns, context.tasks.row(task, builder).0, cpu, stack);
-            if source == TIMER {
-                self.any_timer = true;
-                builder.trace.samples.push(sample);
-            } else if let Some(known) = self.source(source) {
-                let name =
-                    || if known.name.is_empty() { format!("source {source}") } else { known.name.clone() };
-                let metric = known.metric.unwrap_or_else(|| {
-                    builder.trace.metrics.intern(Metric::new(name(), MetricKind::Sampled))
-                });
-                known.metric = Some(metric);
-                let weight = known.interval_at(time_ns).unwrap_or(DEFAULT_COUNTER_INTERVAL);
-                builder.trace.samples.push(Sample { metric, weight, ..sample });
-            }
+    /// Gives a sample the metric and the weight of its source.
+    #[inline(always)]
+    fn weigh(&mut self, sample: Sample, source: u16, builder: &mut Builder) -> Option<Sample> {
+        if source == TIMER {
+            self.any_timer = true;
+            return Some(sample);
         }
-        self.sampled = sampled;
+        let known = self.source(source)?;
+        let name = || if known.name.is_empty() { format!("source {source}") } else { known.name.clone() };
+        let metric = known
+            .metric
+            .unwrap_or_else(|| builder.trace.metrics.intern(Metric::new(name(), MetricKind::Sampled)));
+        known.metric = Some(metric);
+        Some(Sample {
+            metric,
+            weight: known.interval_at(sample.time_ns).unwrap_or(DEFAULT_COUNTER_INTERVAL),
+            ..sample
+        })
+    }
+
+    pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
+        let later = self.sampled.split_off(count_due(&self.sampled, context.due_ns, |row| row.time_ns));
+        // A sample has the size of a row, so they are collected in the same memory.
+        let due = std::mem::replace(&mut self.sampled, later).into_iter();
+        let mut latest = [None; SLOTS];
+        let mut samples: Vec<Sample> = due
+            .filter_map(|row| self.weigh(row.sample(&mut latest, context, builder), row.source, builder))
+            .collect();
+        if builder.trace.samples.is_empty() {
+            builder.trace.samples = samples;
+        } else {
+            builder.trace.samples.append(&mut samples);
+        }
         if self.any_timer {
             let interval = self.sources.get(&TIMER).and_then(|timer| timer.intervals.last());
             builder.trace.info.sample_interval_ns =

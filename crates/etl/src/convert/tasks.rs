@@ -95,10 +95,15 @@ impl Tasks {
     }
 
     /// The thread's row and process. A thread of no known process goes to one named `[unknown]`.
-    #[inline]
+    #[inline(always)]
     pub fn row(&mut self, task: Task, builder: &mut Builder) -> (ThreadId, ProcessId) {
+        self.life(task).owner.unwrap_or_else(|| self.stand_in(task, builder))
+    }
+
+    #[cold]
+    fn stand_in(&mut self, task: Task, builder: &mut Builder) -> (ThreadId, ProcessId) {
         let life = &mut self.lives[task.0 as usize];
-        life.owner.or(life.stand_in).unwrap_or_else(|| {
+        life.stand_in.unwrap_or_else(|| {
             let process = process_row(if task == Task::IDLE { 0 } else { NO_ID }, builder);
             *life.stand_in.insert(life.add_row(process, builder))
         })

@@ -101,7 +101,7 @@ impl Waits {
                     builder.switched_out(time_ns, thread, runnable, StackId::EMPTY)
                 }
                 (Change::Entered, Some(thread)) => {
-                    let stack = context.stack(at, None, builder);
+                    let stack = context.stack(at, builder);
                     builder.switched_in(time_ns, thread, Some(stack));
                 }
                 (Change::WokenByInterrupt, Some(thread)) => builder.woken(time_ns, thread, Waker::Interrupt),

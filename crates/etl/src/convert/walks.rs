@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Moment, Task};
 use crate::bytes::Fields;
-use crate::decode::{Addresses, WalkFrames};
+use crate::decode::{Addresses, Walk, WalkFrames};
 
 /// A list of addresses, or the promise of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,14 +65,21 @@ impl Walks {
         }
     }
 
-    #[inline(always)]
-    pub fn add(&mut self, at: Moment, frames: [Option<WalkFrames<'_>>; 2]) {
-        let [kernel, user] = frames.map(|frames| match frames? {
-            WalkFrames::Listed(addresses) => Some(self.intern(addresses)),
+    /// The halves that a stack record holds.
+    #[inline]
+    pub fn logged(&mut self, walk: &Walk<'_>) -> Halves {
+        let mut half = |frames| match frames {
+            WalkFrames::Listed(addresses) => self.intern(addresses),
             WalkFrames::Key(key) => {
-                Some(*self.keys.entry(key).or_insert_with(|| push(&mut self.halves, Content::Promised)))
+                *self.keys.entry(key).or_insert_with(|| push(&mut self.halves, Content::Promised))
             }
-        });
+        };
+        let [kernel, user] = walk.halves();
+        Halves { kernel: kernel.map(&mut half), user: user.map(half) }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, at: Moment, Halves { kernel, user }: Halves) {
         let mut owed = self.thread(at).owed_user_half;
         if let Some(user) = user {
             owed.take().into_iter().for_each(|owed| self.halves[owed.index()] = Content::Same(user));
@@ -82,9 +89,10 @@ impl Walks {
         let thread = self.thread(at);
         thread.owed_user_half = owed;
         let stacks = &mut thread.stacks;
-        let is_newest = stacks.last().is_none_or(|last| last.0 < at.time_ns);
-        let index =
-            if is_newest { stacks.len() } else { stacks.partition_point(|stack| stack.0 < at.time_ns) };
+        if stacks.last().is_none_or(|last| last.0 < at.time_ns) {
+            return stacks.push((at.time_ns, Halves { kernel, user: user.or(owed) }));
+        }
+        let index = stacks.partition_point(|stack| stack.0 < at.time_ns);
         match stacks.get_mut(index).filter(|stack| stack.0 == at.time_ns) {
             Some((_, halves)) => {
                 *halves = Halves { kernel: halves.kernel.or(kernel), user: user.or(halves.user) }

@@ -125,28 +125,49 @@ pub enum Decoded<'a> {
 /// A record whose payload is too short for its kind is [`Owner::Unknown`]'s.
 #[inline(always)]
 pub fn decode<'a>(record: &Record<'a>) -> Decoded<'a> {
-    const UNKNOWN: Decoded<'_> = Decoded::Other(Owner::Unknown);
-    // Nearly all records are of these few kinds. Inlined, they never pass through memory.
-    match record.hook() {
-        Some(hook::SAMPLE) => sample(record.payload()).map_or(UNKNOWN, |(address, tid)| Decoded::Sample {
-            address,
-            tid,
-            source: 0,
-        }),
-        Some(hook @ (hook::STACK | 0x1825 | 0x1826)) => {
-            Walk::parse(hook, record.payload()).map_or(UNKNOWN, Decoded::Walk)
-        }
-        Some(hook::SWITCH) => Switch::parse(record.payload()).map_or(UNKNOWN, Decoded::Switch),
-        // Interrupts and deferred procedure calls.
-        Some(0x0F32 | 0x0F42..=0x0F45) => UNKNOWN,
-        Some(hook) => kernel(record, hook).unwrap_or(UNKNOWN),
-        None => provider(record).unwrap_or(UNKNOWN),
+    match decode_frequent(record) {
+        Some(Frequent::Sample { address, tid }) => Decoded::Sample { address, tid, source: 0 },
+        Some(Frequent::Walk(walk)) => Decoded::Walk(walk),
+        Some(Frequent::Switch(switch)) => Decoded::Switch(switch),
+        Some(Frequent::Interrupt) => Decoded::Other(Owner::Unknown),
+        None => decode_rare(record),
     }
 }
 
-#[inline]
-fn sample(mut fields: Fields<'_>) -> Option<(u64, u32)> {
-    Some((fields.pointer()?, fields.u32()?))
+/// Nearly all records are of these few kinds. Inlined, they never pass through memory.
+pub(crate) enum Frequent<'a> {
+    Sample {
+        address: u64,
+        tid: u32,
+    },
+    Walk(Walk<'a>),
+    Switch(Switch),
+    /// Or a deferred procedure call.
+    Interrupt,
+}
+
+#[inline(always)]
+pub(crate) fn decode_frequent<'a>(record: &Record<'a>) -> Option<Frequent<'a>> {
+    Some(match record.hook()? {
+        hook::SAMPLE => {
+            let mut fields = record.payload();
+            Frequent::Sample { address: fields.pointer()?, tid: fields.u32()? }
+        }
+        hook @ (hook::STACK | 0x1825 | 0x1826) => Frequent::Walk(Walk::parse(hook, record.payload())?),
+        hook::SWITCH => Frequent::Switch(Switch::parse(record.payload())?),
+        0x0F32 | 0x0F42..=0x0F45 => Frequent::Interrupt,
+        _ => return None,
+    })
+}
+
+/// For a record that [`decode_frequent`] does not take.
+#[inline(always)]
+pub(crate) fn decode_rare<'a>(record: &Record<'a>) -> Decoded<'a> {
+    match record.hook() {
+        Some(hook) => kernel(record, hook),
+        None => provider(record),
+    }
+    .unwrap_or(Decoded::Other(Owner::Unknown))
 }
 
 fn kernel<'a>(record: &Record<'a>, hook: u16) -> Option<Decoded<'a>> {
@@ -210,6 +231,7 @@ fn kernel_owner(record: &Record<'_>, hook: u16, mut fields: Fields<'_>) -> Optio
     })
 }
 
+#[inline(always)]
 fn provider<'a>(record: &Record<'a>) -> Option<Decoded<'a>> {
     let descriptor = record.descriptor();
     if record.kind != Kind::Classic {
@@ -219,15 +241,21 @@ fn provider<'a>(record: &Record<'a>) -> Option<Decoded<'a>> {
             Decoded::Provider(descriptor)
         });
     }
+    classic(record, descriptor)
+}
+
+fn classic<'a>(record: &Record<'a>, descriptor: Descriptor) -> Option<Decoded<'a>> {
     let mut fields = record.payload();
-    Some(match (descriptor.provider, descriptor.id) {
-        (IMAGE_ID, opcode) => ImageId::parse(record, opcode)?,
-        (SYSTEM_INFO, 33) => Decoded::WindowsFolder([fields.wide(), fields.wide()][1]),
-        (SYSTEM_INFO, 35) => Decoded::Volume { device: fields.wide(), drive: fields.wide() },
-        (SYSTEM_INFO, 32 | 34 | 37) => Decoded::Other(Owner::Machine),
-        (SYSTEM_INFO, _) => Decoded::Other(Owner::Unknown),
-        (SCHEMAS, _) => Decoded::Schema(fields.guid()?),
-        (LOST_EVENT, _) => Decoded::Loss,
+    // A pattern would compare a GUID byte by byte.
+    let is = |provider| descriptor.provider == provider;
+    Some(match descriptor.id {
+        opcode if is(IMAGE_ID) => ImageId::parse(record, opcode)?,
+        33 if is(SYSTEM_INFO) => Decoded::WindowsFolder([fields.wide(), fields.wide()][1]),
+        35 if is(SYSTEM_INFO) => Decoded::Volume { device: fields.wide(), drive: fields.wide() },
+        32 | 34 | 37 if is(SYSTEM_INFO) => Decoded::Other(Owner::Machine),
+        _ if is(SYSTEM_INFO) => Decoded::Other(Owner::Unknown),
+        _ if is(SCHEMAS) => Decoded::Schema(fields.guid()?),
+        _ if is(LOST_EVENT) => Decoded::Loss,
         _ => Decoded::Provider(descriptor),
     })
 }
@@ -242,14 +270,16 @@ pub enum ClrEvent {
 }
 
 impl ClrEvent {
-    #[inline]
+    #[inline(always)]
     pub fn of(descriptor: &Descriptor) -> Option<Self> {
-        Some(match (descriptor.provider, descriptor.id) {
-            (known::DOTNET_RUNTIME, 143) => Self::Method(Phase::Start),
-            (known::DOTNET_RUNTIME, 144) => Self::Method(Phase::End),
-            (known::DOTNET_RUNDOWN, 143 | 144) => Self::Method(Phase::Rundown),
-            (known::DOTNET_RUNTIME, 152 | 153) | (known::DOTNET_RUNDOWN, 153 | 154) => Self::Module,
-            (known::DOTNET_RUNTIME, 82) => Self::Stack,
+        let is = |provider| descriptor.provider == provider;
+        Some(match descriptor.id {
+            143 if is(known::DOTNET_RUNTIME) => Self::Method(Phase::Start),
+            144 if is(known::DOTNET_RUNTIME) => Self::Method(Phase::End),
+            143 | 144 if is(known::DOTNET_RUNDOWN) => Self::Method(Phase::Rundown),
+            152 | 153 if is(known::DOTNET_RUNTIME) => Self::Module,
+            153 | 154 if is(known::DOTNET_RUNDOWN) => Self::Module,
+            82 if is(known::DOTNET_RUNTIME) => Self::Stack,
             _ => return None,
         })
     }

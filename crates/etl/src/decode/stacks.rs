@@ -10,7 +10,7 @@ pub fn is_kernel_address(address: u64, pointer_size: usize) -> bool {
 }
 
 /// Code addresses, innermost first.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Addresses<'a>(pub(crate) Fields<'a>);
 
 impl<'a> Addresses<'a> {
@@ -100,14 +100,21 @@ impl<'a> Walk<'a> {
         Some(Self { event_time: fields.u64()?, pid: fields.u32()?, tid: fields.u32()?, hook, frames: fields })
     }
 
+    /// The frames of both halves, unless a key stands for them.
+    #[inline]
+    pub(crate) fn listed(&self) -> Option<Addresses<'a>> {
+        (self.hook == hook::STACK).then_some(Addresses(self.frames))
+    }
+
     /// The kernel half and the user half.
     #[inline(always)]
     pub fn halves(&self) -> [Option<WalkFrames<'a>>; 2] {
         let key = { self.frames }.pointer().map(WalkFrames::Key);
         match self.hook {
             hook::STACK => {
-                let halves: [Addresses<'a>; 2] = Addresses(self.frames).halves().into();
-                halves.map(|half| (!half.is_empty()).then_some(WalkFrames::Listed(half)))
+                let (kernel, user) = Addresses(self.frames).halves();
+                let listed = |half: Addresses<'a>| (!half.is_empty()).then_some(WalkFrames::Listed(half));
+                [listed(kernel), listed(user)]
             }
             0x1825 => [key, None],
             _ => [None, key],

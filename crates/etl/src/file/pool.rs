@@ -1,15 +1,19 @@
 //! Runs jobs on the other cores. The owner works too while it waits, so one core is enough.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
 /// One thread cannot consume faster than this many produce.
 const MAX_WORKERS: usize = 15;
-
 pub(super) trait Job: Send + 'static {
+    /// How long one idle thread stays awake for the next job, which pays if waking takes as long as a job.
+    const WATCH: Duration = Duration::ZERO;
+
     fn run(&mut self);
 }
 
@@ -20,12 +24,14 @@ struct State<J> {
     queued: VecDeque<(Ticket, J)>,
     done: FxHashMap<Ticket, std::thread::Result<J>>,
     sleepers: usize,
+    is_watched: bool,
     closed: bool,
 }
 
 struct Shared<J> {
     state: Mutex<State<J>>,
     changed: Condvar,
+    changes: AtomicU64,
 }
 
 impl<J: Job> Shared<J> {
@@ -33,14 +39,9 @@ impl<J: Job> Shared<J> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs the job at this place in the queue, or sleeps until something changes if there is none.
+    /// Runs the job at this place in the queue, or waits until something changes if there is none.
     fn step<'a>(&'a self, mut state: MutexGuard<'a, State<J>>, position: usize) -> MutexGuard<'a, State<J>> {
-        let Some((ticket, mut job)) = state.queued.remove(position) else {
-            state.sleepers += 1;
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-            state.sleepers -= 1;
-            return state;
-        };
+        let Some((ticket, mut job)) = state.queued.remove(position) else { return self.idle(state) };
         drop(state);
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run())).map(|()| job);
         state = self.lock();
@@ -49,7 +50,28 @@ impl<J: Job> Shared<J> {
         state
     }
 
+    fn idle<'a>(&'a self, mut state: MutexGuard<'a, State<J>>) -> MutexGuard<'a, State<J>> {
+        let seen = self.changes.load(Ordering::Relaxed);
+        let is_same = || self.changes.load(Ordering::Relaxed) == seen;
+        if !std::mem::replace(&mut state.is_watched, true) {
+            drop(state);
+            let since = Instant::now();
+            while is_same() && since.elapsed() < J::WATCH {
+                std::hint::spin_loop();
+            }
+            state = self.lock();
+            state.is_watched = false;
+        }
+        if is_same() {
+            state.sleepers += 1;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.sleepers -= 1;
+        }
+        state
+    }
+
     fn wake(&self, state: &State<J>) {
+        self.changes.fetch_add(1, Ordering::Relaxed);
         if state.sleepers > 0 {
             self.changed.notify_all();
         }
@@ -65,8 +87,9 @@ pub(super) struct Pool<J: Job> {
 impl<J: Job> Pool<J> {
     /// With `parallel` false, each job runs when it is waited for.
     pub fn new(parallel: bool) -> Self {
-        let state = State { queued: VecDeque::new(), done: FxHashMap::default(), sleepers: 0, closed: false };
-        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let (queued, done, changed, changes) = Default::default();
+        let state = Mutex::new(State { queued, done, sleepers: 0, is_watched: false, closed: false });
+        let shared = Arc::new(Shared { state, changed, changes });
         let cores = if parallel { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
         let spawn = |_| {
             let shared = Arc::clone(&shared);
@@ -80,6 +103,11 @@ impl<J: Job> Pool<J> {
         };
         let workers = (0..(cores - 1).min(MAX_WORKERS)).filter_map(spawn).collect();
         Self { shared, workers, issued: 0 }
+    }
+
+    /// The owner's included.
+    pub fn cores(&self) -> usize {
+        self.workers.len() + 1
     }
 
     pub fn submit(&mut self, job: J) -> Ticket {
@@ -104,8 +132,10 @@ impl<J: Job> Pool<J> {
 
 impl<J: Job> Drop for Pool<J> {
     fn drop(&mut self) {
-        self.shared.lock().closed = true;
-        self.shared.changed.notify_all();
+        let mut state = self.shared.lock();
+        state.closed = true;
+        self.shared.wake(&state);
+        drop(state);
         self.workers.drain(..).for_each(|worker| _ = worker.join());
     }
 }

@@ -7,15 +7,17 @@ use std::io;
 use std::sync::Arc;
 
 use super::buffer::{BufferHeader, FLUSHED, HEADER_LEN};
-use super::cursor::{Cursor, Loader};
+use super::cursor::{Cursor, Loader, Pass};
+use super::digest::Digest;
 use super::index::{self, Damage, Index, Place, is_etl};
 use super::input::Input;
 use super::pool::Pool;
 use crate::header::{Header, MODE_COMPRESSED};
 use crate::record::Record;
 
-/// How many bytes of buffers are loaded ahead of their use, over all processors.
-const READ_AHEAD_BYTES: usize = 2 << 20;
+/// How many buffers are loaded ahead of their use, and the most bytes that they may have together.
+const AHEAD_FOR_EACH_CORE: usize = 4;
+const READ_AHEAD_BYTES: usize = 8 << 20;
 /// The most that one compressed buffer of each processor may expand to together.
 const MAX_OPEN_BYTES: u64 = 1 << 30;
 /// Real files expand tenfold.
@@ -92,19 +94,28 @@ impl Reader {
     /// Visits every readable record, the header's first. Records of one tick go by processor, so their
     /// order survives a rewrite of the file.
     pub fn for_each(&self, mut visit: impl FnMut(&Record<'_>)) -> io::Result<Damage> {
+        Ok(self.for_each_kept(|_: &Record<'_>| Some(()), |record, ()| visit(record))?.damage)
+    }
+
+    /// As [`Reader::for_each`], for the records that `digest` keeps. That runs ahead, on all cores.
+    pub fn for_each_kept<D: Digest>(
+        &self,
+        digest: D,
+        mut visit: impl FnMut(&Record<'_>, &D::Note),
+    ) -> io::Result<Pass> {
         let streams = &self.index.streams;
-        let per_stream = READ_AHEAD_BYTES / streams.len() / (self.header.buffer_size as usize).max(1 << 16);
-        let mut loader = Loader {
-            input: &self.input,
-            pool: Pool::new(self.buffer_counts().0 > 8),
-            depth: per_stream.clamp(1, 8),
-            damage: self.index.damage,
-        };
-        let mut cursors: Vec<Cursor<'_>> =
+        let pool = Pool::new(self.buffer_counts().0 > 8);
+        let fitting = READ_AHEAD_BYTES / (self.header.buffer_size as usize).max(1);
+        let ahead = fitting.min(AHEAD_FOR_EACH_CORE * pool.cores()).max(1);
+        let pass = Pass { records: 0, last_tick: 0, damage: self.index.damage };
+        let mut loader =
+            Loader { input: &self.input, digest, pool, ahead, spare: Vec::new(), turns: 0, pass };
+        let mut cursors: Vec<Cursor<'_, D>> =
             streams.iter().map(|places| Cursor::new(places, &mut loader)).collect();
         let (first, cursors) = cursors.split_first_mut().expect("the stream of the first buffer");
         while first.next_time(&mut loader)?.is_some() {
-            visit(&first.take());
+            let (record, note) = first.take();
+            visit(&record, note);
         }
 
         // A tournament tree of (time, cursor): the leaves are its second half, and the earliest is at 1.
@@ -127,9 +138,10 @@ impl Reader {
             earliest = enter(index, key(cursor.next_time(&mut loader)?, index));
         }
         while let Some(cursor) = cursors.get_mut(earliest as usize) {
-            visit(&cursor.take());
+            let (record, note) = cursor.take();
+            visit(&record, note);
             earliest = enter(earliest as usize, key(cursor.next_time(&mut loader)?, earliest as usize));
         }
-        Ok(loader.damage)
+        Ok(loader.pass)
     }
 }

@@ -39,17 +39,24 @@ impl Survey {
         Self { range_start, ..Self::default() }
     }
 
+    /// Whether a survey for a range from this tick learns anything from the record.
     #[inline]
-    pub fn observe(&mut self, record: &Record<'_>) {
+    pub(crate) fn needs(record: &Record<'_>, range_start: u64) -> bool {
         match record.hook() {
-            Some(0x0301..=0x0304 | 0x0327 | 0x0501..=0x0504) => self.task(record),
-            Some(hook::SWITCH) if record.time < self.range_start => self.switch(record),
-            Some(hook::SWITCH_BATCH) => self.switch(record),
-            _ => {}
+            Some(0x0301..=0x0304 | 0x0327 | 0x0501..=0x0504 | hook::SWITCH_BATCH) => true,
+            Some(hook::SWITCH) => record.time < range_start,
+            _ => false,
         }
     }
 
-    fn switch(&mut self, record: &Record<'_>) {
+    #[inline]
+    pub fn observe(&mut self, record: &Record<'_>) {
+        if Self::needs(record, self.range_start) {
+            self.learn(record);
+        }
+    }
+
+    fn learn(&mut self, record: &Record<'_>) {
         match decode(record) {
             Decoded::Switch(switch) => {
                 self.waiting_since.remove(&switch.new_tid);
@@ -62,12 +69,6 @@ impl Survey {
                     *since = left.time.max(*since);
                 }
             }
-            _ => {}
-        }
-    }
-
-    fn task(&mut self, record: &Record<'_>) {
-        match decode(record) {
             Decoded::Process(process) => {
                 let (pid, parent_pid, phase) = (process.pid, process.parent_pid, process.phase);
                 let elder = phase != Phase::Start && !self.lifetimes.is_known(pid);

@@ -1,10 +1,12 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
 use tracesift_etl::decode::{LOST_EVENT, SYSTEM_INFO, hook};
 use tracesift_etl::{Header, Request};
 use tracesift_plan::{Guid, Plan};
 use tracesift_trace::{ModuleIdentity, Trace, Waker};
 
 use crate::script::{END, KERNEL, LISTED, LISTED_AT_END, START, Script, header, payload};
-use crate::support::{filter, stack_text, trace};
+use crate::support::{assert_converts_as_one_by_one, filter, stack_text, trace};
 
 fn stacks(trace: &Trace) -> Vec<String> {
     trace.samples.iter().map(|sample| stack_text(trace, sample.stack)).collect()
@@ -240,5 +242,29 @@ fn every_clock_gives_nanoseconds() {
         });
         script.at(99 + ticks_in_two_seconds).sample(0, KERNEL);
         assert_eq!(trace(&script.finish()).samples[0].time_ns, 2_000_000_000);
+    }
+}
+
+proptest! {
+    #![proptest_config(tracesift_testkit::seeded(60))]
+
+    #[test]
+    fn repeated_stacks_stay_with_their_own_samples(steps in vec((0..8, 0..2u16, 11..14u32, 0..3u64, 0..3u64), 0..3000)) {
+        let mut script = Script::new();
+        script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 0, KERNEL, "nt.exe");
+        for (time, (step, cpu, tid, leaf, caller)) in (10..).step_by(3).zip(steps) {
+            let (user, kernel) = ([0x1010 + leaf, 0x1100 + caller], [KERNEL + leaf, KERNEL + 0x100 + caller]);
+            script.at(time).on(cpu);
+            match step {
+                0 => script.sample(tid, user[0]),
+                1 => script.sample(tid, user[0]).stack(time - 3, tid, &user),
+                2 => script.sample(tid, user[0]).stack(time, 11, &user),
+                3 => script.thread(START, 10, tid),
+                4 => script.image([START, END][leaf as usize % 2], 10, 0x1000, &format!("{caller}.dll")),
+                5 => script.walked_sample(tid, &kernel),
+                _ => script.walked_sample(tid, &user),
+            };
+        }
+        assert_converts_as_one_by_one(&script.finish());
     }
 }

@@ -161,6 +161,14 @@ fn no_other_process_is_named_in_the_output() {
 }
 
 #[test]
+fn a_whole_file_gives_what_its_records_do() {
+    for (name, _) in SAMPLED {
+        let Some((file, _)) = load(name) else { return };
+        crate::support::assert_converts_as_one_by_one(&file);
+    }
+}
+
+#[test]
 fn a_live_stream_gives_what_the_file_does() {
     for (name, pid) in SAMPLED {
         let Some((file, _)) = load(name) else { return };

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use tracesift_etl::{Emulation, Events, Reader, Records, Request, read_trace};
-use tracesift_trace::{FrameId, ModuleId, StackId, ThreadId, Trace};
+use tracesift_etl::{Converter, Emulation, Events, Reader, Record, Records, Request, read_trace};
+use tracesift_trace::{Builder, FrameId, ModuleId, StackId, ThreadId, Trace};
 
 pub fn reader(file: &[u8]) -> Reader {
     Reader::new(file.to_vec()).unwrap()
@@ -10,6 +10,24 @@ pub fn reader(file: &[u8]) -> Reader {
 
 pub fn trace(file: &[u8]) -> Trace {
     read_trace(&reader(file), Events::All).unwrap()
+}
+
+/// Checks that the shortcuts for a whole file change nothing, with and without events.
+pub fn assert_converts_as_one_by_one(file: &[u8]) {
+    for events in [Events::None, Events::All] {
+        let source = reader(file);
+        let (mut builder, mut converter) = (Builder::default(), Converter::new(source.header(), events));
+        let mut records = 0;
+        let push = |record: &Record<'_>| {
+            converter.push(record, &mut builder);
+            records += 1;
+        };
+        source.for_each(push).unwrap();
+        converter.finish(source.header(), &mut builder);
+        builder.trace.info.source_records = Some(records);
+        builder.trace.settle();
+        assert!(builder.trace == read_trace(&source, events).unwrap(), "{events:?}");
+    }
 }
 
 /// Every record after the header's.

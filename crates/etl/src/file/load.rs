@@ -1,0 +1,157 @@
+//! Reads, expands and digests one buffer, on any core.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::buffer::HEADER_LEN;
+use super::digest::{Digest, Entry, Kept};
+use super::index::Place;
+use super::input::Input;
+use super::pool::Job;
+use super::xpress;
+use crate::record::Record;
+
+/// A larger plain buffer is loaded in slices of this size, which stay in the cache and hold any record.
+const SLICE_LEN: usize = 1 << 17;
+
+/// A buffer's records from one of them on.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    place: Place,
+    start: usize,
+    /// The time of the record before it.
+    time: u64,
+}
+
+impl Part {
+    pub fn first_of(place: Place) -> Self {
+        Self { place, start: 0, time: 0 }
+    }
+
+    /// The bytes of records from here on, and how many of the bytes on disk the file has.
+    fn lengths(&self) -> (usize, usize) {
+        let from = HEADER_LEN + self.start;
+        (
+            (self.place.header.end as usize).saturating_sub(from),
+            (self.place.stored as usize).saturating_sub(from),
+        )
+    }
+
+    pub fn is_sliced(&self) -> bool {
+        let (expected, stored) = self.lengths();
+        !self.place.header.is_compressed() && expected.min(stored) > SLICE_LEN
+    }
+}
+
+/// The records of a part. Its memory is used again for later ones.
+pub(super) struct Loaded<N> {
+    packed: Vec<u8>,
+    bytes: Vec<u8>,
+    pub entries: Vec<Entry<N>>,
+    cpu: u16,
+    /// Kept or not.
+    pub records: u64,
+    pub last_tick: u64,
+    pub skipped_bytes: usize,
+    pub rest: Option<Part>,
+}
+
+impl<N> Default for Loaded<N> {
+    fn default() -> Self {
+        let (packed, bytes, entries) = Default::default();
+        Self { packed, bytes, entries, cpu: 0, records: 0, last_tick: 0, skipped_bytes: 0, rest: None }
+    }
+}
+
+impl<N> Loaded<N> {
+    #[inline]
+    pub fn record(&self, entry: &Entry<N>) -> Record<'_> {
+        let Entry { time, start, len, kind, .. } = *entry;
+        Record { bytes: &self.bytes[start as usize..][..len.into()], time, cpu: self.cpu, kind }
+    }
+
+    fn make_room(&mut self, part: &Part) {
+        let grow = |bytes: &mut Vec<u8>, length: usize| {
+            if bytes.len() < length + xpress::SLACK {
+                *bytes = vec![0; (length + xpress::SLACK).next_multiple_of(4096)];
+            }
+        };
+        let (expected, stored) = part.lengths();
+        if part.place.header.is_compressed() {
+            grow(&mut self.packed, stored);
+            grow(&mut self.bytes, expected);
+        } else {
+            grow(&mut self.bytes, stored.min(expected).min(SLICE_LEN));
+        }
+        self.entries.clear();
+        self.entries.reserve(expected.min(SLICE_LEN) / 64);
+    }
+
+    /// Returns how many bytes of records there are.
+    fn read(&mut self, input: &dyn Input, part: &Part) -> io::Result<usize> {
+        let (Place { offset, header, .. }, (expected, stored)) = (part.place, part.lengths());
+        let offset = offset + (HEADER_LEN + part.start) as u64;
+        if !header.is_compressed() {
+            let length = stored.min(expected).min(SLICE_LEN);
+            return input.read_into(offset, &mut self.bytes[..length]).map(|()| length);
+        }
+        input.read_into(offset, &mut self.packed[..stored])?;
+        let expanded = xpress::expand(&self.packed[..stored], &mut self.bytes, expected);
+        // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
+        Ok(expanded.filter(|&length| length == expected || part.place.stored < header.size).unwrap_or(0))
+    }
+
+    fn split(&mut self, length: usize, part: &Part, digest: impl Digest<Note = N>) {
+        let (bytes, cpu) = (&self.bytes[..length], part.place.header.cpu);
+        let (mut start, mut time, mut count, mut last_tick) = (0, part.time, 0, 0);
+        let records = std::iter::from_fn(
+            #[inline(always)]
+            || {
+                let record = Record::parse(bytes.get(start..)?, cpu, time)?;
+                (start, time) = (start + record.padded_len(), record.time);
+                (count, last_tick) = (count + 1, last_tick.max(time));
+                Some(record)
+            },
+        );
+        digest.digest(records, Kept { bytes, entries: &mut self.entries });
+        (self.cpu, self.records, self.last_tick) = (cpu, count, last_tick);
+
+        self.rest =
+            (part.is_sliced() && start > 0).then_some(Part { start: part.start + start, time, ..*part });
+        let expected = part.lengths().0;
+        let only_filler =
+            || length >= expected.min(SLICE_LEN) && bytes.iter().skip(start).all(|&byte| byte == 0xFF);
+        let whole = self.rest.is_some() || part.place.stored == part.place.header.size && only_filler();
+        self.skipped_bytes = if whole { 0 } else { expected.saturating_sub(start) };
+    }
+}
+
+pub(super) struct Load<D: Digest> {
+    input: Arc<dyn Input>,
+    part: Part,
+    digest: D,
+    buffer: Loaded<D::Note>,
+    outcome: io::Result<()>,
+}
+
+impl<D: Digest> Load<D> {
+    pub fn new(input: Arc<dyn Input>, part: Part, digest: D, mut buffer: Loaded<D::Note>) -> Self {
+        // A worker would first have to grow a heap of its own.
+        buffer.make_room(&part);
+        Self { input, part, digest, buffer, outcome: Ok(()) }
+    }
+
+    pub fn into_loaded(self) -> io::Result<Loaded<D::Note>> {
+        self.outcome.map(|()| self.buffer)
+    }
+}
+
+impl<D: Digest> Job for Load<D> {
+    const WATCH: Duration = Duration::from_micros(200);
+
+    fn run(&mut self) {
+        let length = self.buffer.read(&*self.input, &self.part);
+        self.outcome = length.map(|length| self.buffer.split(length, &self.part, self.digest));
+    }
+}
