@@ -3,6 +3,7 @@
 mod catalog;
 mod dotnet;
 mod manual;
+mod memory;
 mod read;
 mod record;
 mod symbolize;

@@ -95,6 +95,21 @@ mod tests {
         (!call.is_empty()).then_some(call)
     }
 
+    /// Options are added late, and the doc comment of a struct of them would replace the command's own.
+    #[test]
+    fn each_command_keeps_its_summary() {
+        fn check(parent: &mut clap::Command) {
+            for command in parent.get_subcommands_mut().filter(|command| !command.is_hide_set()) {
+                let mut built = command.clone();
+                built.build();
+                assert!(command.get_about().is_some(), "{command} has no summary");
+                assert_eq!(command.get_about(), built.get_about());
+                check(command);
+            }
+        }
+        check(&mut crate::Command::command());
+    }
+
     #[test]
     fn the_help_of_each_command_has_examples_that_parse() {
         let mut root = crate::Command::command();

@@ -14,7 +14,7 @@ use tracesift_trace::{ModuleKind, Trace, sift};
 use crate::Status;
 use crate::terminal::{Column, Output, Progress, Table, print_json, style, units, warn};
 
-/// For every command that names frames.
+// For every command that names frames.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct SymbolOptions {
     /// Also look here for binaries, debug files and PDBs: a folder, a symbol store, one file, or a server's URL
@@ -119,6 +119,7 @@ impl Command {
 }
 
 fn read(path: &Path) -> anyhow::Result<Trace> {
+    crate::memory::blame(path);
     let name = path.display();
     let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
     let trace = match sift::read(&file) {

@@ -14,6 +14,7 @@ use crate::Status;
 use crate::terminal::{Column, Output, Table};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the providers, tracepoints and probes that can be recorded
     #[command(after_help = providers::EXAMPLES)]

@@ -9,6 +9,7 @@ mod record;
 use crate::Status;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Trace and examine the method calls of .NET programs
     #[command(subcommand, after_help = EXAMPLES)]
@@ -22,6 +23,7 @@ Examples:
   tracesift view calls.sift";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Dotnet {
     /// Record the calls of a command, or of a running process or a session until Ctrl+C
     #[command(after_help = record::trace::TRACE_EXAMPLES)]

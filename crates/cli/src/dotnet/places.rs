@@ -81,7 +81,7 @@ pub fn last_trace_in(folder: &Path) -> Option<PathBuf> {
     read_note::<OsString>(&folder.join(LAST_TRACE)).map(PathBuf::from)
 }
 
-/// Which session a command is for.
+// Which session a command is for.
 #[derive(clap::Args)]
 pub struct SessionChoice {
     /// The session with this name, or whose program has this process id

@@ -8,7 +8,7 @@ use tracesift_query::{Engine, Error, Query, Selection, Shape, Tree, units};
 use super::input::{Events, Input};
 use crate::terminal::harmless;
 
-/// Which records count.
+// Which records count.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
@@ -57,7 +57,7 @@ impl Filters {
     }
 }
 
-/// What stacks weigh, and how they are rewritten.
+// What stacks weigh, and how they are rewritten.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Stacks")]
 pub struct StackOptions {

@@ -59,6 +59,7 @@ impl Input {
 
 /// Also names the frames, unless the recorder did and no other symbols are given.
 fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
+    crate::memory::blame(path);
     let symbolizer = symbols.symbolizer()?;
     let progress = Progress::start(&format!("Reading {}", path.display()));
     let mut trace = tracesift_formats::open(

@@ -17,6 +17,7 @@ pub use view::view;
 use crate::Status;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Say what a trace holds, and what it lacks
     #[command(after_help = info::EXAMPLES)]
@@ -40,6 +41,7 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
+        crate::memory::prefer_huge_pages();
         match self {
             Self::Info(options) => options.run(),
             Self::Report(options) => options.run(),

@@ -34,7 +34,8 @@ fn expand_response_files<T: clap::Parser>(arguments: Vec<OsString>) -> Result<Ve
     if !arguments.iter().any(|argument| response_path(argument).is_some()) {
         return Ok(arguments);
     }
-    let commands = T::command();
+    let mut commands = T::command();
+    commands.build();
     let mut command = None;
     // Each argument, and the response file that it came from.
     let mut pending: VecDeque<(OsString, Option<OsString>)> =

@@ -8,6 +8,7 @@ use tracesift_etl::Emulation;
 use tracesift_record::{Destination, Place, Request, Target};
 
 use super::{say, values};
+use crate::memory;
 use crate::terminal::{Progress, units, warn};
 
 /// What only a live recording can do.
@@ -45,6 +46,8 @@ impl EmulateOptions {
     }
 
     pub fn run(&self, input: &Path, request: Request, destination: &Destination) -> Result<()> {
+        memory::prefer_huge_pages();
+        memory::blame(input);
         let progress = Progress::start("Filtering");
         let emulation = Emulation::new(tracesift_formats::open_etl(input)?, &self.selection(request));
         let emulation = emulation.with_context(|| format!("cannot filter {input:?}"))?;

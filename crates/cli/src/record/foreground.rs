@@ -19,10 +19,6 @@ use super::{messages, run_with_rights, say};
 use crate::Status;
 use crate::terminal::{Progress, warn};
 
-/// Profile a command and its children, and show where their time went
-///
-/// Saves a new .sift in the working folder, prints the hottest functions, and at a terminal opens the viewer.
-/// Ends with the command's status, or with 125 if tracesift itself failed.
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
@@ -57,6 +53,7 @@ impl Run {
 
 impl RunOptions {
     pub fn run(self, command: &[OsString], sources: Vec<SourceFile>) -> Status {
+        crate::memory::fail_with(RUN_FAILED);
         self.try_run(command, sources).unwrap_or_else(|error| {
             fail(&error, error.downcast_ref().map_or(RUN_FAILED, LaunchError::shell_status))
         })
@@ -121,10 +118,6 @@ fn view_until_signal(path: PathBuf, signals: &Signals) {
     }
 }
 
-/// Record a command or running processes to a file
-///
-/// Takes etwprof's command line, and @FILE for arguments kept in a file. Stops when the targets end, or on
-/// Ctrl+C. Ends with 0 when the trace was written.
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,

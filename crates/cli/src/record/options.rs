@@ -11,7 +11,7 @@ use tracesift_record::{Destination, Minidumps, Request, Target, Until};
 use super::destination::OutputOptions;
 use super::values;
 
-/// Processes that already run.
+// Processes that already run.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Targets")]
 pub struct TargetOptions {

@@ -47,3 +47,16 @@ fn a_profile_that_is_too_deep_or_too_long_is_refused() {
     assert!(refused("profiles", b"<a>".repeat(1 << 20)).contains("nest more than"));
     assert!(refused("profiles", vec![b' '; 17 << 20]).contains("over 16 MiB"));
 }
+
+#[test]
+fn running_out_of_memory_is_an_error_that_names_the_file() {
+    // A million events need over 100 MB.
+    let mut script = Script::new();
+    for time in 0..1_000_000 {
+        script.at(time).kernel(0x0F33, 2, payload().zeros(64));
+    }
+    let folder = Folder::new().with("large.etl", script.finish());
+    let limited = "ulimit -d 60000; exec \"$0\" events large.etl";
+    let message = refusal(folder.program("bash", "-c").args([limited, env!("CARGO_BIN_EXE_tracesift")]));
+    assert!(message.contains(r#"out of memory while reading "large.etl""#), "{message}");
+}

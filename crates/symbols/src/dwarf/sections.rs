@@ -108,10 +108,9 @@ pub fn whole(section: CompressedData<'_>) -> Cow<'_, [u8]> {
     if section.format == CompressionFormat::None {
         return section.data.into();
     }
-    let mut contents = Vec::new();
-    if plausible_size(section).is_none_or(|size| contents.try_reserve_exact(size).is_err()) {
-        return Cow::default();
-    }
+    let Some(size) = plausible_size(section) else { return Cow::default() };
+    // The size is only a claim.
+    let mut contents = Vec::with_capacity(size.min(64 << 20));
     let read =
         decoder(section).and_then(|data| data.take(section.uncompressed_size).read_to_end(&mut contents));
     if read.is_ok() { contents.into() } else { Cow::default() }

@@ -35,6 +35,8 @@ pub struct Opened {
 }
 
 pub fn read_trace(path: &Path) -> Result<Trace> {
+    crate::memory::prefer_huge_pages();
+    crate::memory::blame(path);
     let read = || {
         let mut input = BufReader::new(File::open(path)?);
         let trace = if xml::is_export(input.fill_buf()?) { xml::import(input)? } else { sift::read(input)? };
@@ -82,7 +84,7 @@ impl Opened {
     }
 }
 
-/// Which calls to list.
+// Which calls to list.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Calls")]
 pub struct SelectOptions {

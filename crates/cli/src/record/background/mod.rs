@@ -36,7 +36,6 @@ impl Choice {
     }
 }
 
-/// Stop a background recording and discard it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tracesift cancel\n  tracesift cancel --name web")]
 pub struct Cancel {

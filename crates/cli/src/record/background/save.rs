@@ -10,10 +10,6 @@ use crate::record::destination::{Formats, OutputOptions};
 use crate::record::{messages, say};
 use crate::terminal::{Progress, warn};
 
-/// Stop a background recording and save it
-///
-/// Saves where `start` was told to, or else in the working folder. After a crash of the recorder it saves
-/// what was recorded until then.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tracesift stop\n  tracesift stop --name web -o web.sift")]
 pub struct Stop {
@@ -39,7 +35,6 @@ impl Stop {
     }
 }
 
-/// Save what a background recording has so far, and let it go on
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tracesift snapshot\n  tracesift snapshot --name web -o spike.sift")]
 pub struct Snapshot {

@@ -11,7 +11,6 @@ use crate::Status;
 use crate::record::messages;
 use crate::terminal::{Column, Output, Table, print_json, style, units};
 
-/// Show the background recordings
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tracesift status\n  tracesift status --verbose\n  tracesift status --name web --json"

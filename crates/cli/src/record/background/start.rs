@@ -14,10 +14,6 @@ use crate::record::status::{BAD_USAGE, FAILED, fail};
 use crate::record::{messages, say, values};
 use crate::terminal::warn;
 
-/// Start recording in the background
-///
-/// Returns once it is recording, and records until `tracesift stop`. A name also catches processes that
-/// start later.
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,

@@ -17,7 +17,6 @@ pub const WORKLOAD_COMMAND: &str = "demo-workload";
 /// The function in which the workload spends most of its time.
 pub const HOTTEST_FUNCTION: &str = "count_primes";
 
-/// Profile a small built-in program, to see what tracesift shows
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,

@@ -17,9 +17,6 @@ use super::demo;
 use crate::Status;
 use crate::terminal::{Output, print_json, style, units};
 
-/// Say what this machine allows, and check a short real recording
-///
-/// Ends with 1 if nothing can be recorded, and with 0 otherwise.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tracesift doctor\n  tracesift doctor --json")]
 pub struct Doctor {
