@@ -23,12 +23,15 @@ fn holds(found: &Value, expected: &Value) -> bool {
 #[test]
 fn every_released_version_opens_whole() {
     let folder = Folder::new();
+    let released = project().join("crates/cli/tests/reading/released");
+    // The files of every version hold the same two traces.
+    let expected = std::fs::read_to_string(released.join("1/expected.jsonl")).unwrap();
     for version in 1..=sift::VERSION {
-        let released = project().join(format!("crates/cli/tests/reading/released/{version}"));
         for name in ["samples.sift", "calls.sift"] {
-            std::fs::copy(released.join(name), folder.0.path().join(name)).unwrap();
+            let file = std::fs::read(released.join(format!("{version}/{name}"))).unwrap();
+            assert_eq!(file[sift::MAGIC.len()..][..4], version.to_le_bytes());
+            std::fs::write(folder.0.path().join(name), file).unwrap();
         }
-        let expected = std::fs::read_to_string(released.join("expected.jsonl")).unwrap();
         for (command, expected) in
             expected.lines().map(|line| serde_json::from_str::<(String, Value)>(line).unwrap())
         {

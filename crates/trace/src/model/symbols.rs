@@ -38,13 +38,21 @@ pub struct SourceFile {
     pub text: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Symbols {
     pub functions: Interned<FunctionId, Function>,
     locations: Vec<Location>,
     by_frame: Vec<Range<u32>>,
     /// The frames in the order in which they were named.
     pub(crate) named: Vec<FrameId>,
+}
+
+impl PartialEq for Symbols {
+    /// The order of naming makes no difference.
+    fn eq(&self, other: &Self) -> bool {
+        let mut named = self.named.iter().chain(&other.named);
+        self.functions == other.functions && named.all(|&frame| self.of(frame) == other.of(frame))
+    }
 }
 
 impl Symbols {

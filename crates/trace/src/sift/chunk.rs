@@ -14,6 +14,8 @@ pub const MAX_CHUNK_BYTES: usize = 256 << 20;
 
 const HEADER_BYTES: usize = 16;
 const ZSTD_LEVEL: i32 = 3;
+/// Long enough to pay for its own codes, and to keep a frame within the bound that a reader checks.
+const LEAST_BLOCK_BYTES: usize = 1024;
 
 thread_local! {
     // Setting a context up costs more than a small chunk does.
@@ -36,12 +38,35 @@ impl Chunk {
 
     /// As [`Chunk::new`], at a zstd level of the caller's choice.
     pub fn with_level(kind: ChunkKind, payload: &[u8], level: i32) -> io::Result<Self> {
+        Self::compress(kind, payload, &[], level)
+    }
+
+    /// As [`Chunk::new`], for a payload whose statistics change at these offsets.
+    pub(super) fn of_parts(kind: ChunkKind, payload: &[u8], ends: &[usize]) -> io::Result<Self> {
+        Self::compress(kind, payload, ends, ZSTD_LEVEL)
+    }
+
+    fn compress(kind: ChunkKind, payload: &[u8], ends: &[usize], level: i32) -> io::Result<Self> {
         if payload.len() > MAX_CHUNK_BYTES {
             return Err(io::Error::other(format!("a chunk of {} bytes is over the limit", payload.len())));
         }
         let mut stored = COMPRESSOR.with_borrow_mut(|compressor| {
             compressor.set_compression_level(level)?;
-            compressor.compress(payload)
+            if ends.is_empty() {
+                return compressor.compress(payload);
+            }
+            let mut encoder = zstd::Encoder::with_context(Vec::new(), compressor.context_mut());
+            encoder.set_pledged_src_size(Some(payload.len() as u64))?;
+            let mut start = 0;
+            for &end in ends {
+                // A flush ends a block, and each block has its own codes.
+                if end - start >= LEAST_BLOCK_BYTES && end < payload.len() {
+                    encoder.write_all(&payload[std::mem::replace(&mut start, end)..end])?;
+                    encoder.flush()?;
+                }
+            }
+            encoder.write_all(&payload[start..])?;
+            encoder.finish()
         })?;
         stored.shrink_to_fit();
         Ok(Self { kind, plain_len: payload.len() as u32, stored: stored.into() })

@@ -5,13 +5,12 @@ use std::io;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::columns::{decode, encode, id};
+use super::columns::{Payload, decode, encode, id};
+use super::locations::{self, LOCATIONS};
 use super::records::Decoder;
+use super::stacks::Callees;
 use super::{Chunk, ChunkKind};
-use crate::varint::{self, Cursor};
-use crate::{
-    Editable, Frame, Function, Id, Info, Interned, Location, Process, Replacement, StackNode, Thread, Trace,
-};
+use crate::{Editable, Frame, Function, Id, Info, Interned, Process, Replacement, Thread, Trace};
 
 const INFO: ChunkKind = *b"INFO";
 const PROCESSES: ChunkKind = *b"PROC";
@@ -22,11 +21,9 @@ const EVENT_TYPES: ChunkKind = *b"EVTY";
 const SOURCES: ChunkKind = *b"SRCE";
 const STRINGS: ChunkKind = *b"STRG";
 const FRAMES: ChunkKind = *b"FRAM";
-const STACKS: ChunkKind = *b"STAK";
 const COMPLETIONS: ChunkKind = *b"CMPL";
 const REPLACEMENTS: ChunkKind = *b"RPLC";
 const FUNCTIONS: ChunkKind = *b"FUNC";
-const LOCATIONS: ChunkKind = *b"LOCN";
 
 const JSON_ROWS: usize = 1024;
 
@@ -71,6 +68,7 @@ pub(super) struct Written {
     strings: Mark,
     frames: Mark,
     stacks: Mark,
+    callees: Callees,
     completions: Mark,
     replacements: Mark,
     functions: Mark,
@@ -111,10 +109,8 @@ impl Written {
         encode(FRAMES, self.frames.advance(trace.frames.rows()), out, |frame, _| {
             [frame.address, frame.module.0.into()]
         })?;
-        let first = self.stacks.0 as u64;
-        encode(STACKS, (first..).zip(self.stacks.advance(trace.stacks.nodes())), out, |(id, node), _| {
-            [node.frame.0.into(), id - u64::from(node.parent.0)]
-        })?;
+        let nodes = trace.stacks.nodes();
+        self.callees.encode(nodes, nodes.len() - self.stacks.advance(nodes).len(), out)?;
         encode(
             COMPLETIONS,
             self.completions.advance(&trace.stacks.completions),
@@ -127,12 +123,7 @@ impl Written {
         encode(FUNCTIONS, self.functions.advance(trace.symbols.functions.rows()), out, |function, _| {
             [function.name.0.into(), function.module.0.into()]
         })?;
-        encode(LOCATIONS, self.named.advance(&trace.symbols.named), out, |&frame, trailing| {
-            let locations = trace.symbols.of(frame);
-            let numbers = locations.iter().flat_map(|at| [at.function.0, at.file.0, at.line]);
-            numbers.for_each(|number| varint::put(trailing, number.into()));
-            [frame.0.into(), locations.len() as u64]
-        })?;
+        locations::encode(self.named.advance(&trace.symbols.named), trace, out)?;
         Ok(chunks)
     }
 }
@@ -162,21 +153,20 @@ pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
         SOURCES => |payload, trace| json(payload).map(|rows: Vec<_>| trace.sources.extend(rows)),
         STRINGS => decode_strings,
         FRAMES => decode_frames,
-        STACKS => decode_stacks,
         COMPLETIONS => decode_completions,
         REPLACEMENTS => decode_replacements,
         FUNCTIONS => decode_functions,
-        LOCATIONS => decode_locations,
+        LOCATIONS => locations::decode,
         _ => return None,
     })
 }
 
-fn json<T: DeserializeOwned>(payload: &[u8]) -> Option<T> {
-    serde_json::from_slice(payload).ok()
+fn json<T: DeserializeOwned>(payload: Payload) -> Option<T> {
+    serde_json::from_slice(payload.bytes).ok()
 }
 
 fn decode_edits<I: Id, T: DeserializeOwned>(
-    payload: &[u8],
+    payload: Payload,
     table: &mut Editable<I, T>,
     valid: impl Fn(usize, &T) -> bool,
 ) -> Option<()> {
@@ -193,7 +183,7 @@ fn decode_edits<I: Id, T: DeserializeOwned>(
 }
 
 fn decode_rows<I: Id, T: DeserializeOwned>(
-    payload: &[u8],
+    payload: Payload,
     table: &mut Interned<I, T>,
     most: usize,
 ) -> Option<()> {
@@ -203,30 +193,21 @@ fn decode_rows<I: Id, T: DeserializeOwned>(
     Some(())
 }
 
-fn decode_strings(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_strings(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[length], trailing| {
         trace.strings.push(str::from_utf8(trailing.take(length)?).ok()?.into());
         Some(())
     })
 }
 
-fn decode_frames(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_frames(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[address, module], _| {
         trace.frames.push(Frame { module: id(module, trace.modules.len())?, address });
         Some(())
     })
 }
 
-fn decode_stacks(payload: &[u8], trace: &mut Trace) -> Option<()> {
-    decode(payload, |[frame, distance], _| {
-        let known = trace.stacks.nodes.len();
-        let parent = id((known as u64).checked_sub(distance)?, known)?;
-        trace.stacks.nodes.push(StackNode { parent, frame: id(frame, trace.frames.len())? });
-        Some(())
-    })
-}
-
-fn decode_completions(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_completions(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[reserved, stack], _| {
         let known = trace.stacks.nodes.len();
         trace.stacks.complete(id(reserved, known)?, id(stack, known)?);
@@ -234,7 +215,7 @@ fn decode_completions(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_replacements(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_replacements(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[since_ns, frame, by], _| {
         let known = trace.frames.len();
         trace.replacements.push(Replacement { frame: id(frame, known)?, since_ns, by: id(by, known)? });
@@ -242,27 +223,11 @@ fn decode_replacements(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_functions(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_functions(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[name, module], _| {
         let function =
             Function { module: id(module, trace.modules.len())?, name: id(name, trace.strings.len())? };
         trace.symbols.functions.push(function);
-        Some(())
-    })
-}
-
-fn decode_locations(payload: &[u8], trace: &mut Trace) -> Option<()> {
-    let (functions, strings) = (trace.symbols.functions.len(), trace.strings.len());
-    let location = |input: &mut Cursor| {
-        let (function, file) = (id(input.number()?, functions)?, id(input.number()?, strings)?);
-        Some(Location { function, file, line: input.number()?.try_into().ok()? })
-    };
-    let mut chain = Vec::new();
-    decode(payload, |[frame, count], trailing| {
-        for _ in 0..count {
-            chain.push(location(trailing)?);
-        }
-        trace.symbols.set(id(frame, trace.frames.len())?, chain.drain(..));
         Some(())
     })
 }

@@ -3,8 +3,11 @@
 mod chunk;
 mod columns;
 mod definitions;
+mod locations;
 mod reader;
 mod records;
+mod stacks;
+mod version_1;
 mod writer;
 
 pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES};
@@ -16,7 +19,7 @@ pub use writer::{Writer, write};
 pub const MAGIC: [u8; 8] = *b"\x89SIFT\r\n\n";
 
 /// The version that is written, and the newest that can be read.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The last chunk of a finished file.
 const DONE: ChunkKind = *b"DONE";

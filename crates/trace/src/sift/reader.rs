@@ -2,7 +2,9 @@
 
 use std::io::{self, BufReader, ErrorKind, Read};
 
-use super::{Chunk, DONE, MAGIC, VERSION, definitions, records};
+use super::columns::Payload;
+use super::stacks::{Callees, STACKS};
+use super::{Chunk, DONE, MAGIC, VERSION, definitions, records, version_1};
 use crate::Trace;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +20,8 @@ pub enum ReadError {
     #[error("it unpacks to over {MOST_GROWTH} times its size, which no recording does; record it again")]
     TooDense,
 }
+
+const HEADER_LEN: u64 = MAGIC.len() as u64 + 4;
 
 /// Past this many unpacked bytes, a file may unpack to only so many times its size.
 const FREE_BYTES: u64 = 64 << 20;
@@ -35,8 +39,8 @@ pub fn read(input: impl Read) -> Result<Trace, ReadError> {
 /// Adds a file whose chunks build on the definitions that the trace has. It does not settle the trace.
 pub fn read_more(input: impl Read, trace: &mut Trace) -> Result<(), ReadError> {
     let mut input = BufReader::new(input);
-    let mut offset = read_header(&mut input)?;
-    let mut unpacked = 0;
+    let version = read_version(&mut input)?;
+    let (mut offset, mut unpacked, mut callees) = (HEADER_LEN, 0, Callees::default());
     trace.complete = false;
     while !trace.complete {
         let chunk = match Chunk::read_from(&mut input) {
@@ -55,27 +59,34 @@ pub fn read_more(input: impl Read, trace: &mut Trace) -> Result<(), ReadError> {
         if unpacked > FREE_BYTES + MOST_GROWTH * (offset + length) {
             return Err(ReadError::TooDense);
         }
-        match records::decoder(kind).or_else(|| definitions::decoder(kind)) {
-            Some(decode) => {
-                let malformed = || ReadError::Malformed { kind: kind.escape_ascii().to_string(), offset };
-                chunk.payload().ok().and_then(|payload| decode(&payload, trace)).ok_or_else(malformed)?;
-            }
-            None if kind == DONE => trace.complete = true,
-            None => trace.attachments.push(chunk),
+        let older = version_1::decoder(kind).filter(|_| version == 1);
+        let decoder = older.or_else(|| records::decoder(kind)).or_else(|| definitions::decoder(kind));
+        if decoder.is_some() || kind == STACKS {
+            let decoded = chunk.payload().ok().and_then(|bytes| {
+                let payload = Payload { bytes: &bytes, version };
+                match decoder {
+                    Some(decode) => decode(payload, trace),
+                    None => callees.decode(payload, trace),
+                }
+            });
+            decoded.ok_or_else(|| ReadError::Malformed { kind: kind.escape_ascii().to_string(), offset })?;
+        } else if kind == DONE {
+            trace.complete = true;
+        } else {
+            trace.attachments.push(chunk);
         }
         offset += length;
     }
     Ok(())
 }
 
-/// Returns the header's length.
-fn read_header(input: &mut impl Read) -> Result<u64, ReadError> {
+fn read_version(input: &mut impl Read) -> Result<u32, ReadError> {
     let mut header = Vec::new();
-    input.take(MAGIC.len() as u64 + 4).read_to_end(&mut header)?;
+    input.take(HEADER_LEN).read_to_end(&mut header)?;
     let version =
         header.strip_prefix(&MAGIC).and_then(|rest| rest.try_into().ok()).ok_or(ReadError::NotSift)?;
     match u32::from_le_bytes(version) {
-        1..=VERSION => Ok(header.len() as u64),
+        version @ 1..=VERSION => Ok(version),
         version => Err(ReadError::Version(version)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::columns::{decode, encode, encode_with, id};
+use super::columns::{Newest, Payload, decode, encode, encode_with, id};
 use super::{Chunk, ChunkKind};
 use crate::varint;
 use crate::{Event, FileIo, FileOperation, Loss, Sample, Trace, Wait, Waker};
@@ -12,24 +12,6 @@ const WAITS: ChunkKind = *b"WAIT";
 const EVENTS: ChunkKind = *b"EVNT";
 const FILE_IO: ChunkKind = *b"FILE";
 const LOSSES: ChunkKind = *b"LOSS";
-
-/// The highest stack id so far. Many samples have a stack that is new, and so just above it.
-#[derive(Default)]
-struct Newest(u64);
-
-impl Newest {
-    fn code(&mut self, id: u64) -> u64 {
-        if id > self.0 { (id - std::mem::replace(&mut self.0, id)) << 1 | 1 } else { id << 1 }
-    }
-
-    fn id(&mut self, code: u64) -> u64 {
-        if code & 1 == 0 {
-            return code >> 1;
-        }
-        self.0 = self.0.saturating_add(code >> 1);
-        self.0
-    }
-}
 
 /// All records of a trace but its attachments. The chunks depend on the definitions only, not on each
 /// other, so a circular recording may drop any of them.
@@ -60,7 +42,7 @@ pub fn encode_records(trace: &Trace) -> io::Result<Vec<Chunk>> {
 }
 
 /// Adds a payload's rows to a trace. `None` means that the payload breaks the format.
-pub(super) type Decoder = fn(&[u8], &mut Trace) -> Option<()>;
+pub(super) type Decoder = fn(Payload, &mut Trace) -> Option<()>;
 
 pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
     Some(match kind {
@@ -73,7 +55,7 @@ pub(super) fn decoder(kind: ChunkKind) -> Option<Decoder> {
     })
 }
 
-fn decode_samples(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_samples(payload: Payload, trace: &mut Trace) -> Option<()> {
     let mut newest = Newest::default();
     decode(payload, |[time_ns, thread, cpu, stack, metric, weight], _| {
         trace.samples.push(Sample {
@@ -88,7 +70,7 @@ fn decode_samples(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_waits(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_waits(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[start_ns, blocked_ns, runnable_ns, thread, stack, waker], _| {
         let waker = match waker & 3 {
             0 => Waker::Unknown,
@@ -102,7 +84,7 @@ fn decode_waits(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_events(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_events(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[time_ns, thread, cpu, stack, kind], trailing| {
         let (thread, stack) = (id(thread, trace.threads.len())?, id(stack, trace.stacks.nodes.len())?);
         let event =
@@ -113,7 +95,7 @@ fn decode_events(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_file_io(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_file_io(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[time_ns, duration_ns, bytes, thread, path, operation], _| {
         let (thread, path) = (id(thread, trace.threads.len())?, id(path, trace.strings.len())?);
         let operation = *FileOperation::ALL.get(usize::try_from(operation).ok()?)?;
@@ -122,7 +104,7 @@ fn decode_file_io(payload: &[u8], trace: &mut Trace) -> Option<()> {
     })
 }
 
-fn decode_losses(payload: &[u8], trace: &mut Trace) -> Option<()> {
+fn decode_losses(payload: Payload, trace: &mut Trace) -> Option<()> {
     decode(payload, |[start_ns, end_ns, count], _| {
         trace.losses.push(Loss { start_ns, end_ns, count });
         Some(())

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use tracesift_testkit::seeded;
 use tracesift_trace::sift::{self, ReadError, Writer};
 use tracesift_trace::{
-    Builder, Event, EventType, FileIo, FileOperation, Location, Loss, Mapping, Module, Sample, Space, Trace,
+    Builder, Event, EventType, FileIo, FileOperation, Location, Loss, Mapping, Module, ModuleId, Sample, Space, StringId, Trace,
     Value, Waker,
 };
 
@@ -59,8 +59,13 @@ fn apply(builder: &mut Builder, time_ns: u64, (kind, pid, numbers, text): &Step)
         6 => {
             let frame = builder.frame(time_ns, process, number);
             let trace = &mut builder.trace;
-            let (function, file) = (trace.function(trace.frames[frame].module, text), trace.string(text));
-            trace.symbols.set(frame, [Location { function, file, line: number as u32 }]);
+            let location = |&number: &u64| Location {
+                function: trace.function(trace.frames[frame].module, &(number % 3).to_string()),
+                file: trace.string(if number % 5 == 0 { text } else { "" }),
+                line: number as u32,
+            };
+            let chain: Vec<_> = numbers[1..].iter().map(location).collect();
+            trace.symbols.set(frame, chain);
         }
         7 => builder.thread_named(thread, text),
         _ => builder.trace.samples.push(Sample::cpu(time_ns, thread, number as u16, stack)),
@@ -143,6 +148,21 @@ proptest! {
         }
         prop_assert_eq!(samples_before, steps.iter().filter(|step| step.0 >= 8).count());
     }
+}
+
+#[test]
+fn tables_longer_than_a_chunk_come_back() {
+    let mut builder = Builder::default();
+    let process = builder.process(1);
+    let function = builder.trace.function(ModuleId::UNKNOWN, "f");
+    for number in 0..70_000u64 {
+        let noise = number.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29).wrapping_pow(3);
+        let stack = builder.stack(0, process, &[noise, 1 + noise % 199, 1 + number % 7], false);
+        let location = Location { function, file: StringId::EMPTY, line: noise as u32 };
+        builder.trace.symbols.set(builder.trace.stacks[stack].frame, [location]);
+    }
+    let trace = builder.finish(0);
+    assert!(sift::read(&sift::write(Vec::new(), &trace).unwrap()[..]).unwrap() == trace);
 }
 
 #[test]
