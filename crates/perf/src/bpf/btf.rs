@@ -9,12 +9,13 @@ const UNION: u32 = 5;
 pub struct Types<'a> {
     bytes: &'a [u8],
     strings: &'a [u8],
-    /// Where the types start, by id less one, as far as they were needed.
-    starts: Vec<usize>,
-    end: usize,
+    /// Where the types start, by id less one.
+    starts: Vec<u32>,
+    /// The id of each struct, after the first byte of its name.
+    structs: Vec<(u8, u32)>,
 }
 
-pub fn with_kernel_types<T>(find: impl FnOnce(&mut Types) -> Option<T>) -> io::Result<T> {
+pub fn with_kernel_types<T>(find: impl FnOnce(&Types) -> Option<T>) -> io::Result<T> {
     let mut file = File::open("/sys/kernel/btf/vmlinux")?;
     // SAFETY: the file is a part of the kernel's image, and never changes.
     let map = unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) };
@@ -24,7 +25,7 @@ pub fn with_kernel_types<T>(find: impl FnOnce(&mut Types) -> Option<T>) -> io::R
         // Before Linux 6.16 it cannot be mapped.
         Err(_) => file.read_to_end(&mut copy).map(|_| &copy)?,
     };
-    Types::new(bytes).as_mut().and_then(find).ok_or(io::ErrorKind::Unsupported.into())
+    Types::new(bytes).as_ref().and_then(find).ok_or(io::ErrorKind::Unsupported.into())
 }
 
 fn number(bytes: &[u8], at: usize) -> Option<u32> {
@@ -35,21 +36,39 @@ impl<'a> Types<'a> {
     fn new(bytes: &'a [u8]) -> Option<Self> {
         let field = |at| Some(number(bytes, at)? as usize);
         let (first, strings) = (field(4)? + field(8)?, bytes.get(field(4)? + field(16)?..)?);
-        Some(Self { bytes, strings, starts: vec![first], end: first + field(12)? })
+        let mut types = Self { bytes, strings, starts: Vec::new(), structs: Vec::new() };
+        let (mut start, end) = (first, first + field(12)?);
+        while start < end {
+            types.starts.push(start as u32);
+            let trailing = match types.kind_and_count(start) {
+                (2 | 7..=12 | 16 | 18, _) => 0,
+                (1 | 14 | 17, _) => 4,
+                (3, _) => 12,
+                (6 | 13, count) => 8 * count,
+                (UNION | 15 | 19, count) => 12 * count,
+                (STRUCT, count) => {
+                    types.structs.push((*strings.get(field(start)?)?, types.starts.len() as u32));
+                    12 * count
+                }
+                // The length of a newer kind is not known, but the types before it can still serve.
+                _ => break,
+            };
+            start += 12 + trailing;
+        }
+        Some(types)
     }
 
     /// The offset in bytes of a field, which `path` reaches through nested structs.
-    pub fn offset(&mut self, name: &str, path: &[&str]) -> Option<i16> {
-        let mut id = 1;
-        while self.start(id).map(|at| self.kind_and_count(at).0 != STRUCT || !self.is_named(at, name))? {
-            id += 1;
-        }
+    pub fn offset(&self, name: &str, path: &[&str]) -> Option<i16> {
+        let alike = self.structs.iter().filter(|(first, _)| Some(first) == name.as_bytes().first());
+        let id =
+            alike.map(|&(_, id)| id).find(|&id| self.start(id).is_some_and(|at| self.is_named(at, name)))?;
         let step = |(id, sum), field: &&str| self.member(id, field).map(|(id, bits)| (id, sum + bits));
         (path.iter().try_fold((id, 0), step)?.1 / 8).try_into().ok()
     }
 
     /// The type and the offset in bits of a member, which may lie in a nameless struct or union.
-    fn member(&mut self, id: u32, name: &str) -> Option<(u32, u32)> {
+    fn member(&self, id: u32, name: &str) -> Option<(u32, u32)> {
         let start = self.start(id)?;
         let (STRUCT | UNION, count) = self.kind_and_count(start) else { return None };
         (1..=count).map(|index| start + 12 * index).find_map(|at| {
@@ -71,19 +90,7 @@ impl<'a> Types<'a> {
         (info >> 24 & 0x7f, (info & 0xff_ffff) as usize)
     }
 
-    fn start(&mut self, id: u32) -> Option<usize> {
-        while self.starts.len() < id as usize {
-            let last = *self.starts.last().filter(|&&last| last < self.end)?;
-            let trailing = match self.kind_and_count(last) {
-                (2 | 7..=12 | 16 | 18, _) => 0,
-                (1 | 14 | 17, _) => 4,
-                (3, _) => 12,
-                (6 | 13, count) => 8 * count,
-                (STRUCT | UNION | 15 | 19, count) => 12 * count,
-                _ => return None,
-            };
-            self.starts.push(last + 12 + trailing);
-        }
-        self.starts.get(id.checked_sub(1)? as usize).copied().filter(|&start| start < self.end)
+    fn start(&self, id: u32) -> Option<usize> {
+        Some(*self.starts.get(id.checked_sub(1)? as usize)? as usize)
     }
 }

@@ -23,7 +23,7 @@ pub struct Mark {
 
 impl Mark {
     /// `unique` differs between recordings. `None` before Linux 6.2, where a thread has several lists.
-    pub fn new(types: &mut Types, unique: u64) -> Option<Self> {
+    pub fn new(types: &Types, unique: u64) -> Option<Self> {
         types.offset("perf_event_pmu_context", &[])?;
         Some(Self {
             value: unique as i32 & i32::MAX | 1 << 30,

@@ -39,7 +39,7 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 const STACK_POINTER: i16 = if IS_ARM { 31 * 8 } else { 19 * 8 };
 
 impl KernelLayout {
-    pub fn read(types: &mut Types) -> Option<Self> {
+    pub fn read(types: &Types) -> Option<Self> {
         let thread_pointer: &[&str] =
             if IS_ARM { &["thread", "uw", "tp_value"] } else { &["thread", "fsbase"] };
         Some(Self {

@@ -74,7 +74,13 @@ impl Stacks {
     /// The stack in which `parent` calls `frame`.
     #[inline]
     pub fn child(&mut self, parent: StackId, frame: FrameId) -> StackId {
-        self.nodes.intern(StackNode { parent, frame })
+        // The new frames of a stack get ids in a row, so most children are found without the table.
+        let (node, next) = (StackNode { parent, frame }, parent.index() + 1);
+        match self.nodes().get(next) {
+            Some(&first) if first == node => StackId::new(next),
+            Some(_) => self.nodes.intern(node),
+            None => self.nodes.push(node),
+        }
     }
 
     /// The stack that goes on from `parent` through `frames`, outermost first.

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use tracesift_testkit::seeded;
 use tracesift_trace::sift::{self, ReadError, Writer};
 use tracesift_trace::{
-    Builder, Event, EventType, FileIo, FileOperation, Location, Loss, Mapping, Module, ModuleId, Sample, Space, StringId, Trace,
-    Value, Waker,
+    Builder, Event, EventType, FileIo, FileOperation, Location, Loss, Mapping, Module, ModuleId, Sample,
+    Space, StringId, Trace, Value, Waker,
 };
 
 const HEADER_BYTES: usize = 12;
