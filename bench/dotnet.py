@@ -54,10 +54,17 @@ static class Program {
 }
 """
 
-# Makes about 100 million calls in PowerShell's engine.
-BUSY_SCRIPT = (
-    "function f($n) { $n % 7 }; $null = 1..19000 | ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
-)
+QUIET_POWERSHELL = {
+    "POWERSHELL_TELEMETRY_OPTOUT": "1",
+    "POWERSHELL_UPDATECHECK": "Off",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+}
+
+
+def busy_script(millions: int) -> str:
+    """Makes about that many calls in PowerShell's engine."""
+    pipeline = "ForEach-Object { f $_ } | Where-Object { $_ } | Sort-Object"
+    return f"function f($n) {{ $n % 7 }}; $null = 1..{190 * millions} | {pipeline}"
 
 
 @dataclass
@@ -152,7 +159,7 @@ def bench_startup(tracesift: str) -> None:
 
 
 def bench_analysis(tracesift: str) -> None:
-    for name, program in [("one method", [DOTNET, "Add.dll", str(10 * CALLS)]), ("PowerShell", [*PWSH, BUSY_SCRIPT])]:
+    for name, program in [("one method", [DOTNET, "Add.dll", str(10 * CALLS)]), ("PowerShell", [*PWSH, busy_script(100)])]:
         once([tracesift, "dotnet", "trace", "-o", "large.sift", "--", *program])
         methods = json.loads(subprocess.check_output([tracesift, "dotnet", "methods", "large.sift", "--json"]))
         calls = sum(method["calls"] for method in methods["methods"])
@@ -170,8 +177,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["TRACESIFT_HOME"] = str(Path(folder, "home"))
-        os.environ.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
-        os.environ["DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"] = "1"
+        os.environ.update(QUIET_POWERSHELL)
         build()
         for name in sys.argv[2:] or parts:
             parts[name](tracesift)

@@ -47,7 +47,8 @@ def counted(command: Command) -> tuple[int, float]:
 
 
 def example(tracesift: Path, name: str) -> Path:
-    subprocess.run(["cargo", "build", "-q", "--release", "-p", "tracesift-etl", "--example", name], check=True)
+    build = ["cargo", "build", "-q", "--release", "-p", "tracesift-etl", "--example", name]
+    subprocess.run(build, check=True, cwd=PROJECT)
     return tracesift.parent / "examples" / name
 
 

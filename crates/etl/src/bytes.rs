@@ -9,6 +9,9 @@ pub struct Wide<'a>(pub &'a [u8]);
 impl Wide<'_> {
     pub fn text(self) -> String {
         let units = self.0.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
+        if units.clone().fold(0, |bits, unit| bits | unit) < 0x80 {
+            return String::from_utf8(units.map(|unit| unit as u8).collect()).expect("ASCII is UTF-8");
+        }
         char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! `tracesift events`
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -84,6 +85,7 @@ impl Options {
             Some(_) => output
                 .line(style::HEADING, &format!("{:>12} {:>7} {:>7}  Event", "Time (s)", "Pid", "Tid"))?,
         }
+        let mut text = String::new();
         for index in events {
             let event = &engine.trace().events.rows[index];
             let event_json = to_json(engine, event, self.json || self.stacks);
@@ -91,7 +93,7 @@ impl Options {
                 serde_json::to_writer(&mut output, &event_json)?;
                 writeln!(output)?;
             } else {
-                write_text(&mut output, &event_json)?;
+                write_text(&mut output, &event_json, &mut text)?;
             }
         }
         output.flush()?;
@@ -137,10 +139,15 @@ fn to_json<'a>(engine: &'a Engine, event: &'a Event, with_stack: bool) -> EventJ
     }
 }
 
-fn write_text(output: &mut Output, event: &EventJson) -> io::Result<()> {
+/// `text` is room to work in.
+fn write_text(output: &mut Output, event: &EventJson, text: &mut String) -> io::Result<()> {
     let EventJson { time_s, pid, tid, provider, name, fields, stack } = event;
     write!(output, "{time_s:>12.6} {pid:>7} {tid:>7}  ")?;
-    output.styled(style::ACCENT, &format!("{provider}/{name}"))?;
-    output.line(style::PLAIN, format!("  {}", FieldText(fields.0, fields.1)).trim_end())?;
+    text.clear();
+    text.extend([provider, "/", name]);
+    output.styled(style::ACCENT, text)?;
+    text.clear();
+    write!(text, "  {}", FieldText(fields.0, fields.1)).map_err(io::Error::other)?;
+    output.line(style::PLAIN, text.trim_end())?;
     stack.iter().try_for_each(|function| output.line(style::FAINT, &format!("{:32}{function}", "")))
 }

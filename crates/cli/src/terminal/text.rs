@@ -6,7 +6,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Spells out every character that could move the cursor, start an escape sequence or reorder a line.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(steers_terminal) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len() + 8);

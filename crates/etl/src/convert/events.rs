@@ -1,8 +1,10 @@
 //! Events with their fields. They wait as raw records, because a manifest can come after its events.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use tracesift_plan::known;
-use tracesift_trace::{Builder, Event};
+use tracesift_trace::{Builder, Event, StackId};
 
 use super::walks::Halves;
 use super::{Context, Moment, Task, drain_due};
@@ -24,13 +26,23 @@ pub(super) fn is_activity(decoded: &Decoded<'_>) -> bool {
     }
 }
 
+/// The queue gives its memory back in steps of this size, while the trace's events take theirs.
+const BLOCK_BYTES: usize = 32 << 20;
+
 #[derive(Debug, Default)]
-pub(super) struct EventQueue {
-    pub schemas: Schemas,
+struct Block {
+    /// The number of its first event, counted from the start of the trace.
+    first: usize,
     records: Records,
     /// For each record, its moment and the stack that came with it.
     rows: Vec<(Moment, Option<Halves>)>,
-    resolved: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct EventQueue {
+    pub schemas: Schemas,
+    blocks: VecDeque<Block>,
+    pushed: usize,
     /// The number of each thread's last event of the .NET runtime.
     last_clr_event: FxHashMap<Task, usize>,
 }
@@ -38,34 +50,56 @@ pub(super) struct EventQueue {
 impl EventQueue {
     pub fn push(&mut self, at: Moment, record: &Record<'_>, stack: Option<Halves>) {
         if record.descriptor().provider == known::DOTNET_RUNTIME {
-            self.last_clr_event.insert(at.task, self.resolved + self.rows.len());
+            self.last_clr_event.insert(at.task, self.pushed);
         }
-        self.records.push(record);
-        self.rows.push((at, stack));
+        if self.blocks.back().is_none_or(|block| block.records.byte_len() >= BLOCK_BYTES) {
+            self.blocks.push_back(Block { first: self.pushed, ..Block::default() });
+        }
+        let block = self.blocks.back_mut().expect("a block with room");
+        block.records.push(record);
+        block.rows.push((at, stack));
+        self.pushed += 1;
     }
 
     pub fn attach_clr_stack(&mut self, task: Task, stack: Option<Halves>) {
-        let index = self.last_clr_event.get(&task).and_then(|number| number.checked_sub(self.resolved));
-        if let Some((_, own)) = index.map(|index| &mut self.rows[index]) {
+        if let Some(&number) = self.last_clr_event.get(&task)
+            && let Some(block) = self.blocks.iter_mut().rfind(|block| block.first <= number)
+        {
+            let own = &mut block.rows[number - block.first].1;
             *own = own.or(stack);
         }
     }
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
+        while let Some(block) = self.blocks.front_mut() {
+            let count = block.resolve(&self.schemas, context, builder);
+            if !block.rows.is_empty() {
+                block.records.remove_first(count);
+                block.first += count;
+                return;
+            }
+            self.blocks.pop_front();
+        }
+    }
+}
+
+impl Block {
+    /// Takes the rows that are due, and returns their number.
+    fn resolve(&mut self, described: &Schemas, context: &mut Context, builder: &mut Builder) -> usize {
         let due = drain_due(&mut self.rows, context.due_ns, |(at, _)| at.time_ns);
         let count = due.len();
         let mut schemas = FxHashMap::default();
         for ((at, own_stack), record) in due.zip(self.records.iter()) {
-            let halves = own_stack.unwrap_or_else(|| context.walks.of(at));
-            let stack = context.stack_of(halves, at, None, builder).0;
+            let stack = match own_stack.unwrap_or_else(|| context.walks.of(at)) {
+                Halves { kernel: None, user: None } => StackId::EMPTY,
+                halves => context.stack_of(halves, at, None, builder).0,
+            };
             let thread = context.tasks.row(at.task, builder).0;
-            let schema =
-                schemas.entry(SchemaKey::of(&record)).or_insert_with(|| self.schemas.describe(&record));
+            let schema = schemas.entry(SchemaKey::of(&record)).or_insert_with(|| described.describe(&record));
             schema.add_event(record.payload(), &mut builder.trace, |kind| {
                 Event::new(at.time_ns, thread, at.cpu, kind, stack)
             });
         }
-        self.records.remove_first(count);
-        self.resolved += count;
+        count
     }
 }

@@ -109,7 +109,11 @@ impl Field {
 impl Layout {
     /// Appends the values of the named fields, as far as the payload has them. Returns the bytes left.
     pub fn read<'a>(&'a self, payload: Fields<'a>, values: &mut Vec<Value<'a>>) -> &'a [u8] {
-        let mut reader = Reader { input: payload, numbers: Vec::new(), budget: MAX_VALUES };
+        let is_plain = |field: &Field| {
+            field.count.is_none() && field.length.is_none() && !matches!(field.kind, Type::Struct(_))
+        };
+        let keeps_numbers = !self.fields.iter().all(is_plain);
+        let mut reader = Reader { input: payload, numbers: Vec::new(), keeps_numbers, budget: MAX_VALUES };
         for field in &self.fields {
             let before = reader.input.rest;
             let may_be_empty = field.count.is_some() || field.length.is_some();
@@ -131,11 +135,17 @@ struct Reader<'a> {
     input: Fields<'a>,
     /// The numbers read so far, for later fields that take their size from one.
     numbers: Vec<(&'a str, u64)>,
+    keeps_numbers: bool,
     budget: usize,
 }
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     fn field(&mut self, field: &'a Field) -> Option<Value<'a>> {
+        if self.keeps_numbers { self.sized_field(field) } else { self.element(field) }
+    }
+
+    fn sized_field(&mut self, field: &'a Field) -> Option<Value<'a>> {
         let Some(count) = &field.count else {
             let value = self.element(field)?;
             match value {

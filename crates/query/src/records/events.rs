@@ -1,6 +1,7 @@
 //! Lists events.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use tracesift_trace::Id;
 
@@ -18,9 +19,36 @@ pub struct EventFilter {
     pub search: String,
 }
 
+/// Fewer events are searched sooner than a thread starts.
+const LEAST_SHARE: usize = 1 << 12;
+
 impl Engine {
+    /// All of [`Engine::events`], searched on every core.
+    pub fn all_events(&self, filter: &EventFilter) -> Vec<usize> {
+        let all = self.event_indexes(filter);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let share = all.len().div_ceil(cores).max(LEAST_SHARE);
+        std::thread::scope(|scope| {
+            let search = |start: usize| {
+                let part = start..all.end.min(start + share);
+                scope.spawn(move || Vec::from_iter(self.events_among(part, filter)))
+            };
+            let searches = Vec::from_iter(all.clone().step_by(share).map(search));
+            let found = searches.into_iter().map(|search| search.join());
+            found.flat_map(|found| found.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        })
+    }
+
     /// The indexes of the events that pass a filter, in time order.
     pub fn events(&self, filter: &EventFilter) -> impl Iterator<Item = usize> {
+        self.events_among(self.event_indexes(filter), filter)
+    }
+
+    fn event_indexes(&self, filter: &EventFilter) -> Range<usize> {
+        indexes_during(&self.trace().events.rows, &filter.selection.time_ns, |event| event.time_ns)
+    }
+
+    fn events_among(&self, indexes: Range<usize>, filter: &EventFilter) -> impl Iterator<Item = usize> {
         let (trace, census) = (self.trace(), self.census());
         let chosen = self.thread_mask(&filter.selection);
         let search = filter.search.trim().to_lowercase();
@@ -31,22 +59,20 @@ impl Engine {
         let named: Vec<bool> =
             census.event_kinds.iter().map(|kind| kind.full_name().to_lowercase().contains(&search)).collect();
         let mut text = String::new();
-        indexes_during(&trace.events.rows, &filter.selection.time_ns, |event| event.time_ns).filter(
-            move |&index| {
-                let event = &trace.events.rows[index];
-                let kind = census.kind_of_type[event.kind.index()];
-                let mut fields_match = || {
-                    text.clear();
-                    write!(text, "{}", FieldText(trace, event)).expect("a string takes any text");
-                    if text.is_ascii() {
-                        text.make_ascii_lowercase();
-                    } else {
-                        text = text.to_lowercase();
-                    }
-                    text.contains(&search)
-                };
-                wanted[kind] && chosen[event.thread.index()] && (named[kind] || fields_match())
-            },
-        )
+        indexes.filter(move |&index| {
+            let event = &trace.events.rows[index];
+            let kind = census.kind_of_type[event.kind.index()];
+            let mut fields_match = || {
+                text.clear();
+                write!(text, "{}", FieldText(trace, event)).expect("a string takes any text");
+                if text.is_ascii() {
+                    text.make_ascii_lowercase();
+                } else {
+                    text = text.to_lowercase();
+                }
+                text.contains(&search)
+            };
+            wanted[kind] && chosen[event.thread.index()] && (named[kind] || fields_match())
+        })
     }
 }

@@ -24,7 +24,7 @@ impl FieldText<'_> {
 
 impl Display for FieldText<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        joined(out, " ", fields(self.0, self.1), |out, (name, value)| write!(out, "{name}={}", Shown(&value)))
+        joined(out, " ", fields(self.0, self.1), |out, (name, value)| named(out, name, &value))
     }
 }
 
@@ -46,10 +46,15 @@ impl Display for Shown<'_> {
             Value::Bool(value) => value.fmt(out),
             Value::Signed(value) => value.fmt(out),
             Value::Unsigned(value) => value.fmt(out),
-            Value::Hex(value) => write!(out, "{value:#x}"),
+            Value::Hex(value) => out.write_str("0x").and_then(|()| fmt::LowerHex::fmt(value, out)),
             Value::Float(value) => value.fmt(out),
             Value::Text(text) => out.write_str(text),
-            Value::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(out, "{byte:02x}")),
+            Value::Bytes(bytes) => {
+                let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble & 15)]);
+                out.write_str(
+                    &bytes.iter().flat_map(|&byte| [digit(byte >> 4), digit(byte)]).collect::<String>(),
+                )
+            }
             Value::List(items) => {
                 out.write_str("[")?;
                 joined(out, ", ", items, |out, item| Shown(item).fmt(out))?;
@@ -57,7 +62,7 @@ impl Display for Shown<'_> {
             }
             Value::Struct(fields) => {
                 out.write_str("{")?;
-                joined(out, ", ", fields, |out, (name, value)| write!(out, "{name}={}", Shown(value)))?;
+                joined(out, ", ", fields, |out, (name, value)| named(out, name, value))?;
                 out.write_str("}")
             }
         }
@@ -80,6 +85,12 @@ impl Serialize for Shown<'_> {
             }
         }
     }
+}
+
+fn named(out: &mut fmt::Formatter, name: &str, value: &Value) -> fmt::Result {
+    out.write_str(name)?;
+    out.write_str("=")?;
+    Shown(value).fmt(out)
 }
 
 fn joined<T>(

@@ -57,7 +57,7 @@ impl Api {
             kinds: Some(kinds).filter(|kinds| !kinds.is_empty()),
             search: parameters.text("search").into(),
         };
-        let found = self.found_events.get(&filter, || engine.events(&filter).collect());
+        let found = self.found_events.get(&filter, || engine.all_events(&filter));
         let (offset, limit): (usize, usize) = (parameters.need("offset")?, parameters.need("limit")?);
         let rows = found.iter().skip(offset).take(limit.min(MOST_EVENTS)).map(|&id| {
             let event = &trace.events.rows[id];
