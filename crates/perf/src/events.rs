@@ -120,8 +120,7 @@ impl Events {
     /// All records that had no room in a ring. `None` before Linux 6.0.
     pub fn lost(&self) -> Option<u64> {
         let open = self.open.iter().map(|(event, index)| lost(event, &self.sources.all[*index]));
-        let pieces =
-            self.copier.iter().flat_map(Copier::events).map(|event| event.read().ok()?.get(1).copied());
+        let pieces = self.copier.iter().flat_map(Copier::events).map(Event::lost);
         open.chain(pieces).chain([Some(self.lost_by_closed)]).sum()
     }
 
@@ -137,5 +136,5 @@ impl Events {
 
 fn lost(event: &Event, source: &Source) -> Option<u64> {
     // What a group loses is made up for by its next reading.
-    if source.attributes.read_format == 0 { event.read().ok()?.get(1).copied() } else { Some(0) }
+    if source.attributes.read_format == 0 { event.lost() } else { Some(0) }
 }

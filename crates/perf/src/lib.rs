@@ -33,6 +33,8 @@ pub use capabilities::{Capabilities, capabilities};
 #[cfg(target_os = "linux")]
 pub use error::Error;
 #[cfg(target_os = "linux")]
+pub use kernel::{checked, wait_for};
+#[cfg(target_os = "linux")]
 pub use recorder::{DEFAULT_RATE_HZ, Recorder, Scope};
 #[cfg(target_os = "linux")]
 pub use sources::{Counter, Listed, counters, providers, usdt_probes};

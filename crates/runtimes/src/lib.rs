@@ -15,4 +15,4 @@ pub mod nettrace;
 mod target;
 
 #[cfg(target_os = "linux")]
-pub use self::{bundle::bundled_files, live::Runtimes};
+pub use self::{bundle::bundled_files, live::Runtimes, target::perf_map_left_by};

@@ -59,16 +59,13 @@ impl Target {
         let status = fs::read(format!("/proc/{pid}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
         let (own_pid, uid) = (last_number(&status, "NSpid:").unwrap_or(pid), last_number(&status, "Uid:")?);
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let tick = fields.get(19)?.parse().ok()?;
+        let task = tracesift_procfs::process(pid)?;
         Some(Self {
             pid,
             own_pid,
             uid,
-            started: SystemTime::now() - age(tick)? - CLOCK_SLACK,
-            start_tick: (!matches!(fields[0], "Z" | "X")).then_some(tick),
+            started: SystemTime::now() - age(task.start_tick)? - CLOCK_SLACK,
+            start_tick: (!task.is_dead()).then_some(task.start_tick),
             root: Pinned::new(Path::new(&format!("/proc/{pid}/root/."))).ok(),
         })
     }
@@ -100,6 +97,26 @@ impl Target {
         File::open(file.path())
     }
 
+    /// Opens a file in which the process lists its code. `None` if it has written none.
+    pub fn open_own(&self, path: &Path) -> io::Result<Option<File>> {
+        let file = match self.open(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+        let found = file.metadata()?;
+        if found.modified()? < self.started {
+            return Ok(None);
+        }
+        if ![self.uid, 0].contains(&found.uid()) {
+            return Err(io::Error::other("it belongs to another user"));
+        }
+        Ok(Some(file))
+    }
+
+    pub fn perf_map(&self) -> PathBuf {
+        format!("/tmp/perf-{}.map", self.own_pid).into()
+    }
+
     /// What it takes for the id of each of its threads, with ours.
     pub fn threads(&self) -> impl Iterator<Item = (u32, u32)> {
         fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten().filter_map(|task| {
@@ -121,6 +138,12 @@ impl Target {
         let start = if path.is_absolute() { "root" } else { "cwd" };
         Path::new(&format!("/proc/{}/{start}", self.pid)).join(path.strip_prefix("/").unwrap_or(path))
     }
+}
+
+/// The perf map of a process that is gone, and was at most this old. Only this user and root are believed.
+pub fn perf_map_left_by(pid: u32, age: Duration) -> Option<File> {
+    let target = Target::ended(pid, age);
+    target.open_own(&target.perf_map()).ok()?
 }
 
 /// The time since a clock tick.

@@ -53,6 +53,7 @@ fn exhausted() -> ! {
     let culprit = CULPRIT.lock().unwrap_or_else(PoisonError::into_inner);
     let remedy = "give tracesift more, or use a shorter recording or one of fewer processes";
     let _ = writeln!(std::io::stderr(), "tracesift: out of memory{culprit}; {remedy}");
+    tracesift_record::output::remove_unfinished();
     std::process::exit(STATUS.load(Ordering::Relaxed))
 }
 

@@ -87,6 +87,7 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
+        tracesift_record::output::remove_unfinished_on_signal();
         let output = self
             .output
             .as_deref()

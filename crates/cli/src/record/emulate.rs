@@ -48,6 +48,7 @@ impl EmulateOptions {
     pub fn run(&self, input: &Path, request: Request, destination: &Destination) -> Result<()> {
         memory::prefer_huge_pages();
         memory::blame(input);
+        tracesift_record::output::remove_unfinished_on_signal();
         let progress = Progress::start("Filtering");
         let emulation = Emulation::new(tracesift_formats::open_etl(input)?, &self.selection(request));
         let emulation = emulation.with_context(|| format!("cannot filter {input:?}"))?;

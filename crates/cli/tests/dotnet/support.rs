@@ -6,9 +6,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
+pub use tracesift_testkit::eventually;
 use tracesift_testkit::{succeed, tools};
 
 pub const RUNTIMES: [u32; 2] = [8, 10];
@@ -87,15 +87,6 @@ pub static SAMPLE: LazyLock<String> = LazyLock::new(|| {
 
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 pub fn signal(pid: u32, signal: i32) {

@@ -129,3 +129,26 @@ fn a_failed_write_leaves_the_old_files_and_no_others() {
         assert_eq!(files(), before, "{output}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_interrupted_export_leaves_no_file() {
+    use std::os::unix::process::ExitStatusExt;
+    let folder = Folder::new();
+    std::fs::write(folder.0.path().join("old.txt"), "old").unwrap();
+    let count = || folder.0.path().read_dir().unwrap().count();
+    let before = count();
+    for (output, signal) in [("new.txt", libc::SIGINT), ("old.txt", libc::SIGTERM)] {
+        // It waits for a trace that never comes.
+        let mut export = Command::new(env!("CARGO_BIN_EXE_tracesift"));
+        export.args(["export", "/dev/stdin", "--format", "collapsed", "-o", output]);
+        let mut export =
+            export.current_dir(folder.0.path()).stdin(std::process::Stdio::piped()).spawn().unwrap();
+        let _input = export.stdin.take();
+        tracesift_testkit::eventually("its file", || count() > before);
+        // SAFETY: takes no pointers.
+        unsafe { libc::kill(export.id() as i32, signal) };
+        assert_eq!((export.wait().unwrap().signal(), count()), (Some(signal), before));
+    }
+    assert_eq!(std::fs::read(folder.0.path().join("old.txt")).unwrap(), b"old");
+}

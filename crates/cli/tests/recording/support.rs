@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+pub use tracesift_testkit::eventually;
 use tracesift_testkit::{project, succeed};
 use tracesift_trace::{Trace, sift};
 
@@ -173,15 +173,6 @@ pub fn signal(pid: u32, number: i32) {
 
 pub fn is_root() -> bool {
     tracesift_record::account::own_uid() == 0
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 /// Runs a command that must end with this status and say this on standard error.

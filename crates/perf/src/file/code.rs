@@ -112,7 +112,7 @@ impl<'a> Code<'a> {
     }
 
     fn binary(&mut self, builder: &mut Builder, description: &Description, mapped: &Mapped) -> ModuleId {
-        let path = mapped.path.strip_suffix(b" (deleted)").unwrap_or(mapped.path);
+        let path = tracesift_procfs::undeleted(mapped.path);
         // The listed vDSO is that of 64-bit processes.
         let listed =
             description.build_ids.get(path).filter(|_| path != VDSO || mapped.start > u32::MAX.into());

@@ -18,31 +18,29 @@ pub struct RunningKernel {
 mod system {
     use std::fs;
     use std::io::Read;
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+    use std::os::unix::fs::MetadataExt;
     use std::time::{Duration, SystemTime};
 
     use tracesift_trace::{Module, ModuleIdentity};
 
     use super::RunningKernel;
     use crate::file::description::Description;
-    use crate::kernel::settings;
+    use crate::kernel::settings::{self, kernel_value};
     use crate::records::{Mapped, VDSO};
     use crate::track::binaries::{copy_of_vdso, identity_of, open_regular};
-
-    fn kernel_value(name: &str) -> String {
-        settings::value(format!("/proc/sys/kernel/{name}")).unwrap_or_default()
-    }
 
     fn is_from_here(description: &Description) -> bool {
         description.info.host == kernel_value("hostname")
             && description.kernel_release == kernel_value("osrelease")
     }
 
+    fn uptime() -> Option<Duration> {
+        Duration::try_from_secs_f64(fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?)
+            .ok()
+    }
+
     fn is_from_this_boot(description: &Description, written: Option<SystemTime>) -> bool {
-        let booted = || {
-            let seconds = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
-            SystemTime::now().checked_sub(Duration::try_from_secs_f64(seconds).ok()?)
-        };
+        let booted = || SystemTime::now().checked_sub(uptime()?);
         is_from_here(description) && written.zip(booted()).is_some_and(|(written, booted)| written >= booted)
     }
 
@@ -67,21 +65,11 @@ mod system {
         }
     }
 
-    /// The names that a process of this boot listed for its code. As in perf, only this user and root are believed.
+    /// The names that a process of this boot listed for its code.
     pub fn perf_map(description: &Description, written: Option<SystemTime>, pid: u32) -> Option<Vec<u8>> {
         const MAX_BYTES: u64 = 1 << 30;
         is_from_this_boot(description, written).then_some(())?;
-        let (mut options, mut text) = (fs::File::options(), Vec::new());
-        let file = options
-            .read(true)
-            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-            .open(format!("/tmp/perf-{pid}.map"))
-            .ok()?;
-        let found = file.metadata().ok()?;
-        // SAFETY: the call has no preconditions.
-        let is_trusted = [0, unsafe { libc::geteuid() }].contains(&found.uid());
-        (found.is_file() && is_trusted && is_from_this_boot(description, found.modified().ok()))
-            .then_some(())?;
+        let (file, mut text) = (tracesift_runtimes::perf_map_left_by(pid, uptime()?)?, Vec::new());
         file.take(MAX_BYTES).read_to_end(&mut text).ok().map(|_| text)
     }
 

@@ -183,4 +183,9 @@ impl Event {
         let length = (&self.0).read(bytemuck::cast_slice_mut(&mut words))?;
         Ok(words[..length / 8].to_vec())
     }
+
+    /// The records that had no room, for an event whose only read format is `PERF_FORMAT_LOST`.
+    pub fn lost(&self) -> Option<u64> {
+        self.read().ok()?.get(1).copied()
+    }
 }

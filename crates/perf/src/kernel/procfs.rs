@@ -4,41 +4,9 @@ use std::fs;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
+pub use tracesift_procfs::{processes, thread, threads};
+
 use crate::records::{FileKey, Mapped};
-
-fn numbered_entries(folder: &str) -> Vec<u32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-pub fn processes() -> Vec<u32> {
-    numbered_entries("/proc")
-}
-
-pub fn threads(pid: u32) -> Vec<u32> {
-    numbered_entries(&format!("/proc/{pid}/task"))
-}
-
-pub struct Task {
-    pub name: String,
-    pub parent_pid: u32,
-    /// The letter that `ps` shows.
-    pub state: u8,
-    /// It has begun to exit, or is a zombie.
-    pub is_exiting: bool,
-}
-
-pub fn task(pid: u32, tid: u32) -> Option<Task> {
-    let stat = fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The name may hold brackets and spaces itself.
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    let (state, parent_pid) = (fields.next()?.bytes().next()?, fields.next()?.parse().ok()?);
-    const PF_EXITING: u32 = 4;
-    let is_exiting = fields.nth(4)?.parse::<u32>().ok()? & PF_EXITING != 0;
-    Some(Task { name: name.into(), parent_pid, state, is_exiting })
-}
 
 fn link(path: String) -> Option<String> {
     Some(fs::read_link(path).ok()?.to_string_lossy().into_owned())

@@ -111,10 +111,13 @@ pub fn prefer_this_thread() {
     }
 }
 
+pub fn kernel_value(name: &str) -> String {
+    value(format!("/proc/sys/kernel/{name}")).unwrap_or_default()
+}
+
 pub fn describe_machine(info: &mut Info) {
-    let kernel = |name| value::<String>(format!("/proc/sys/kernel/{name}")).unwrap_or_default();
     info.source = "perf_event".into();
-    info.host = kernel("hostname");
-    info.os = format!("Linux {}", kernel("osrelease"));
+    info.host = kernel_value("hostname");
+    info.os = format!("Linux {}", kernel_value("osrelease"));
     info.architecture = std::env::consts::ARCH.into();
 }

@@ -69,7 +69,7 @@ impl Tracefs {
     pub fn add_probe(&mut self, binary: &File, place: &str) -> io::Result<Format> {
         if self.probes == 0 {
             // What a killed recorder has left.
-            self.remove_probes(|pid| procfs::task(pid, pid).is_none() || pid == std::process::id());
+            self.remove_probes(|pid| procfs::thread(pid, pid).is_none() || pid == std::process::id());
         }
         self.probes += 1;
         let (group, name) =

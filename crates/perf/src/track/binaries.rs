@@ -91,7 +91,7 @@ impl Binaries {
         mapped: &Mapped,
         parent_pid: Option<u32>,
     ) -> Option<ModuleId> {
-        let path = mapped.path.strip_suffix(b" (deleted)").unwrap_or(mapped.path);
+        let path = tracesift_procfs::undeleted(mapped.path);
         let mut add = |files: &mut FxHashMap<_, _>, builder: &mut Builder, identity, file: Option<File>| {
             let module = builder.module(Module { identity, ..Module::elf(path) });
             file.into_iter().for_each(|file| hold(files, unwinder, module, file));

@@ -1,6 +1,7 @@
 //! Follows the targets' processes, threads and mappings.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tracesift_procfs::NAME_BYTES;
 use tracesift_runtimes::Runtimes;
 use tracesift_trace::{Builder, Mapping, ProcessId, Space, StackId, Targets, ThreadId};
 use tracesift_unwind::{Architecture, Capture, Piece, Registers};
@@ -10,9 +11,6 @@ use super::files::Files;
 use super::stacks::Stacks;
 use crate::kernel::procfs;
 use crate::records::{Exec, Mapped, Origin, Sample, VDSO, user_stack};
-
-/// The kernel cuts a thread's name to this many bytes.
-const NAME_BYTES: usize = 15;
 
 /// A process that runs.
 #[derive(Default)]
@@ -109,7 +107,7 @@ impl Tasks {
 
     /// Adds a running process as `/proc` shows it.
     pub fn take_in(&mut self, builder: &mut Builder, time_ns: u64, pid: u32) {
-        let task = procfs::task(pid, pid);
+        let task = procfs::thread(pid, pid);
         let name = task.as_ref().map_or(if pid == 0 { "[no process]" } else { "" }, |task| &task.name);
         self.announce(builder, pid, task.as_ref().map(|task| task.parent_pid), name);
         let process = builder.process(pid);
@@ -134,7 +132,7 @@ impl Tasks {
     pub fn read_from_proc(&mut self, builder: &mut Builder, time_ns: u64, pid: u32) {
         let mut alive = FxHashSet::default();
         for tid in procfs::threads(pid) {
-            let Some(task) = procfs::task(pid, tid).filter(|task| !task.is_exiting) else { continue };
+            let Some(task) = procfs::thread(pid, tid).filter(|task| !task.is_exiting) else { continue };
             if alive.is_empty() {
                 procfs::mappings(pid, tid, |mapped| self.mapped(builder, time_ns, mapped));
             }
@@ -153,7 +151,7 @@ impl Tasks {
         let mut copy = vec![0; 256 << 10];
         for &thread in &self.running[&process].threads {
             let tid = builder.trace.threads[thread].tid;
-            if procfs::task(pid, tid).is_none_or(|task| task.state == b'R') {
+            if procfs::thread(pid, tid).is_none_or(|task| task.state == b'R') {
                 continue;
             }
             let place = procfs::blocked_at(pid, tid);
@@ -265,7 +263,8 @@ impl Tasks {
         let (process, tid) = (builder.trace.threads[thread].process, builder.trace.threads[thread].tid);
         self.end_thread(builder, time_ns, thread);
         // The kernel takes the events away from a process that gains rights, and reports that as an exit.
-        if !self.running.contains_key(&process) && procfs::task(pid, tid).is_some_and(|task| !task.is_exiting)
+        if !self.running.contains_key(&process)
+            && procfs::thread(pid, tid).is_some_and(|task| !task.is_exiting)
         {
             let text = "A target started a program that runs with other rights, such as sudo, and was not recorded from there on.";
             builder.trace.info.notice(text, "Run tracesift itself with sudo.");
@@ -335,7 +334,7 @@ impl Tasks {
 
 /// Takes the name of a process from its program's path, where the kernel's is cut or says nothing.
 fn complete_name(builder: &mut Builder, process: ProcessId, program: &str) {
-    let whole = program.trim_end_matches(" (deleted)").rsplit('/').next().unwrap_or_default();
+    let whole = &*String::from_utf8_lossy(tracesift_procfs::file_name(program.as_bytes()));
     let name = &builder.trace.processes[process].name;
     let is_cut =
         name.len() >= NAME_BYTES && whole.starts_with(name.trim_end_matches(char::REPLACEMENT_CHARACTER));

@@ -142,7 +142,9 @@ fn weight_choices(trace: &Trace, metrics: &[(MetricId, &Metric)], kinds: &[Event
             choice(Weight::Wait(WaitPart::Runnable), "runnable", "Runnable", Unit::Nanoseconds),
         ]);
     }
-    choices.extend(gathered.iter().map(of_metric));
+    let is_own_name =
+        |choice: &WeightChoice| with_stacks.iter().all(|(_, metric)| metric.name != choice.name);
+    choices.extend(gathered.iter().map(of_metric).filter(is_own_name));
     let timer = Weight::Metric(MetricId::CPU);
     if choices.iter().all(|choice| choice.weight != timer) {
         choices.push(choice(timer, "samples", "Samples", Unit::Count));

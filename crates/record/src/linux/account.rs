@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use libc::{c_char, c_int, passwd};
 
-use super::check;
+use super::checked;
 
 /// Linux's `NGROUPS_MAX`.
 const MOST_GROUPS: usize = 65_536;
@@ -114,9 +114,9 @@ impl Credentials {
     pub fn assume(&self) -> io::Result<()> {
         // SAFETY: the pointer and the length describe `groups`.
         unsafe {
-            check(libc::setgroups(self.groups.len(), self.groups.as_ptr()))?;
-            check(libc::setgid(self.gid))?;
-            check(libc::setuid(self.uid)).map(drop)
+            checked(libc::setgroups(self.groups.len(), self.groups.as_ptr()))?;
+            checked(libc::setgid(self.gid))?;
+            checked(libc::setuid(self.uid)).map(drop)
         }
     }
 }

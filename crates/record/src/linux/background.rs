@@ -17,7 +17,7 @@ pub fn split() -> io::Result<Side> {
     INHERITED.get_or_init(inherited_descriptors);
     let (reader, writer) = io::pipe()?;
     // SAFETY: `detach` requires that there is no other thread, so the child has all of the process.
-    if super::check(unsafe { libc::fork() })? != 0 {
+    if super::checked(unsafe { libc::fork() })? != 0 {
         return Ok(Side::Foreground(reader));
     }
     // SAFETY: takes no arguments.

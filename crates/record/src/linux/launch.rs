@@ -13,7 +13,7 @@ use std::time::Duration;
 use libc::{c_char, c_int};
 
 use super::account::Account;
-use super::check;
+use super::checked;
 use super::signals::{Signal, Signals, is_ignored};
 use super::wait::{self, Waitable};
 use crate::launch::{Launch, LaunchError};
@@ -68,7 +68,7 @@ impl Held {
         // SAFETY: the child neither allocates nor locks, and leaves by exec or `_exit`. Its pointers are
         // to strings made above, in arrays that end with null.
         unsafe {
-            let pid = check(libc::fork())?;
+            let pid = checked(libc::fork())?;
             if pid != 0 {
                 return Ok(Self { pid, program: launch.program().to_owned(), gate, failure });
             }

@@ -65,5 +65,5 @@ fn read_link(link: &File) -> io::Result<PathBuf> {
     // SAFETY: the empty path ends with a zero, and the pointer and the length describe `text`.
     let length =
         unsafe { libc::readlinkat(link.as_raw_fd(), c"".as_ptr(), text.as_mut_ptr().cast(), text.len()) };
-    Ok(OsStr::from_bytes(&text[..super::check(length)? as usize]).into())
+    Ok(OsStr::from_bytes(&text[..super::checked(length)? as usize]).into())
 }

@@ -5,11 +5,10 @@ use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
+use tracesift_procfs::NAME_BYTES;
+
 use super::wait::{self, Waitable};
 use crate::process::Process;
-
-/// The kernel cuts a process's name to this many bytes.
-const NAME_BYTES: usize = 15;
 
 /// The running processes whose pids are wanted.
 pub fn list(mut wanted: impl FnMut(u32) -> bool) -> io::Result<Vec<Process>> {
@@ -27,7 +26,7 @@ pub fn find(pid: u32) -> Option<Process> {
 pub fn kill(process: &Process) -> io::Result<()> {
     if is_running(process) {
         // SAFETY: takes no pointers.
-        super::check(unsafe { libc::kill(process.pid as libc::pid_t, libc::SIGKILL) })?;
+        super::checked(unsafe { libc::kill(process.pid as libc::pid_t, libc::SIGKILL) })?;
     }
     Ok(())
 }
@@ -37,25 +36,13 @@ fn is_running(process: &Process) -> bool {
 }
 
 fn read_stat(pid: u32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<&str> = rest.split(' ').collect();
-    let (state, parent, threads, started) =
-        (*fields.first()?, fields.get(1)?, *fields.get(17)?, fields.get(19)?);
-    // A process whose first thread has left looks dead while its other threads run.
-    if matches!(state, "Z" | "X") && matches!(threads, "0" | "1") {
-        return None;
-    }
-    Some(Process { pid, parent: parent.parse().ok()?, name: name.to_owned(), started: started.parse().ok()? })
+    let task = tracesift_procfs::process(pid).filter(|task| !task.is_dead() || task.threads > 1)?;
+    Some(Process { pid, parent: task.parent_pid, name: task.name, started: task.start_tick })
 }
 
 /// The name of its executable, and the whole of a name that the kernel cut.
 pub(crate) fn other_names(process: &Process) -> Vec<String> {
-    let file_name = |path: &[u8]| {
-        let path = String::from_utf8_lossy(path);
-        path.rsplit('/').next().unwrap_or_default().trim_end_matches(" (deleted)").to_owned()
-    };
+    let file_name = |path: &[u8]| String::from_utf8_lossy(tracesift_procfs::file_name(path)).into_owned();
     let executable = fs::read_link(format!("/proc/{}/exe", process.pid));
     let mut names = Vec::from_iter(executable.map(|path| file_name(path.as_os_str().as_encoded_bytes())));
     if process.name.len() >= NAME_BYTES {
@@ -78,7 +65,7 @@ impl Watch {
     pub fn new(process: &Process) -> Self {
         // SAFETY: the call takes no pointers, and a descriptor that it returns is new.
         let pidfd = unsafe {
-            let opened = super::check(libc::syscall(libc::SYS_pidfd_open, process.pid, 0));
+            let opened = super::checked(libc::syscall(libc::SYS_pidfd_open, process.pid, 0));
             opened.ok().map(|pidfd| OwnedFd::from_raw_fd(pidfd as libc::c_int))
         };
         Self { process: process.clone(), pidfd }

@@ -78,6 +78,27 @@ impl Drop for Signals {
     }
 }
 
+/// Lets a request to stop end the process as usual, but only after `clean_up`.
+pub(crate) fn before_ending(clean_up: fn()) {
+    // SAFETY: all zeros is an empty set, and each pointer is to a local.
+    unsafe {
+        let mut requests = std::mem::zeroed();
+        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(|&it| !is_ignored(it)) {
+            libc::sigaddset(&mut requests, number);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &requests, std::ptr::null_mut());
+        std::thread::spawn(move || {
+            let mut number = 0;
+            libc::sigwait(&requests, &mut number);
+            clean_up();
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &requests, std::ptr::null_mut());
+            libc::raise(number);
+            // The first process of a container is immune to that.
+            libc::_exit(128 + number)
+        });
+    }
+}
+
 pub(super) fn is_ignored(number: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and a null new action only reads.
     unsafe {

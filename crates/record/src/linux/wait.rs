@@ -1,6 +1,6 @@
 //! Sleeping until something happens.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ pub type Waitable<'a> = BorrowedFd<'a>;
 static ALARM: LazyLock<libc::c_int> = LazyLock::new(|| {
     // SAFETY: takes no pointers.
     let alarm = unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) };
-    super::check(alarm).expect("one more file descriptor can be opened")
+    super::checked(alarm).expect("one more file descriptor can be opened")
 });
 
 /// Rung by a caught signal, the end of a launched program and a request to a session.
@@ -33,10 +33,6 @@ pub fn reset_alarm() {
 
 /// Waits until one of `sources` is ready, and says whether one is. It may return early.
 pub fn any(sources: &[Waitable<'_>], timeout: Duration) -> bool {
-    let entry =
-        |source: &Waitable<'_>| libc::pollfd { fd: source.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    let mut entries: Vec<_> = sources.iter().map(entry).collect();
-    let milliseconds = timeout.as_micros().div_ceil(1000).try_into().unwrap_or(-1);
-    // SAFETY: the pointer and the length describe `entries`.
-    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as libc::nfds_t, milliseconds) > 0 }
+    tracesift_perf::wait_for(sources.iter().copied(), timeout)
+        .is_ok_and(|states| states.iter().any(|&state| state != 0))
 }

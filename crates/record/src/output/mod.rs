@@ -1,6 +1,7 @@
 //! Creating a result file so that a failure harms nothing.
 
 mod names;
+mod provisional;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -11,15 +12,17 @@ use anyhow::{Result, anyhow, ensure};
 
 pub use self::names::{etwprof_stem, short_stem};
 use self::names::{first_free, short_name};
+use self::provisional::Provisional;
+pub use self::provisional::{remove_unfinished, remove_unfinished_on_signal};
 use crate::os::user;
 
 /// A file that only its user can read. Dropped before [`Output::keep`], it leaves no mark.
 #[derive(Debug)]
 pub struct Output {
     file: File,
+    /// Where the file is until it is kept. That path goes through `location`, so this is dropped first.
+    provisional: Option<Provisional>,
     location: Location,
-    /// Where the file is until it is kept.
-    provisional: Option<PathBuf>,
     /// Where the file that was in its place waits, after [`Output::publish`].
     displaced: Option<PathBuf>,
 }
@@ -77,7 +80,12 @@ impl Output {
         }
         let location = Location::new(path)?;
         let file = user::create_private_file(&location.real)?;
-        Ok(Self { file, provisional: Some(location.real.clone()), displaced: None, location })
+        Ok(Self {
+            file,
+            provisional: Some(Provisional::new(location.real.clone())),
+            displaced: None,
+            location,
+        })
     }
 
     fn replacing(path: &Path) -> Result<Self> {
@@ -87,7 +95,7 @@ impl Output {
             // A rename would also replace a file that is protected from writing.
             File::options().read(true).write(true).open(&location.real)?;
             let (file, provisional) = location.create_beside(".tracesift".as_ref(), "part")?;
-            Ok(Self { file, location, provisional: Some(provisional), displaced: None })
+            Ok(Self { file, location, provisional: Some(Provisional::new(provisional)), displaced: None })
         };
         prepare().map_err(|cause| cannot_write(path, cause))
     }
@@ -115,7 +123,7 @@ impl Output {
     pub(crate) fn publish(&mut self) -> Result<()> {
         let mut publish = || {
             let real = &self.location.real;
-            if self.provisional.as_ref().is_some_and(|provisional| provisional != real) {
+            if self.provisional.as_ref().is_some_and(|provisional| provisional.path() != real) {
                 let (_, displaced) = self.location.create_beside(&short_name(real.file_name()), "old")?;
                 fs::rename(real, &displaced).or_else(|_| fs::remove_file(&displaced))?;
                 self.displaced = Some(displaced);
@@ -145,23 +153,17 @@ impl Output {
 
     /// Removes the file, also after it was kept.
     pub(crate) fn discard(mut self) {
-        self.provisional.get_or_insert_with(|| self.location.real.clone());
+        self.provisional.get_or_insert_with(|| Provisional::new(self.location.real.clone()));
     }
 
     fn move_into_place(&mut self) -> io::Result<()> {
-        if let Some(provisional) = self.provisional.as_ref().filter(|&path| *path != self.location.real) {
-            fs::rename(provisional, &self.location.real)?;
+        if let Some(path) =
+            self.provisional.as_ref().map(Provisional::path).filter(|&path| path != self.location.real)
+        {
+            fs::rename(path, &self.location.real)?;
         }
-        self.provisional = None;
+        self.provisional.take().into_iter().for_each(Provisional::keep);
         Ok(())
-    }
-}
-
-impl Drop for Output {
-    fn drop(&mut self) {
-        if let Some(provisional) = &self.provisional {
-            let _ = fs::remove_file(provisional);
-        }
     }
 }
 

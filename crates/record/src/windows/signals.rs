@@ -46,6 +46,18 @@ impl Drop for Signals {
     }
 }
 
+/// Lets a request to stop end the process as usual, but only after `clean_up`.
+pub(crate) fn before_ending(clean_up: fn()) {
+    static CLEAN_UP: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
+    extern "system" fn pass_on(_event: u32) -> windows_sys::core::BOOL {
+        CLEAN_UP.get().inspect(|clean_up| clean_up());
+        0
+    }
+    CLEAN_UP.get_or_init(|| clean_up);
+    // SAFETY: the handler is a function with the right signature.
+    unsafe { SetConsoleCtrlHandler(Some(pass_on), 1) };
+}
+
 /// Runs on a thread of its own.
 unsafe extern "system" fn note(event: u32) -> windows_sys::core::BOOL {
     let is_closing = !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);

@@ -93,8 +93,7 @@ impl Runtimes {
 
     /// The process has mapped this file as code.
     pub fn mapped(&mut self, builder: &mut Builder, process: ProcessId, path: &[u8], range: Range<u64>) {
-        let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
-        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let (path, name) = (tracesift_procfs::undeleted(path), tracesift_procfs::file_name(path));
         // A single-file program holds its runtime, and shows only the runtime's memory.
         if matches!(name, b"libcoreclr.so" | DOTNET_MEMORY) {
             let (wanted, clock) = (Arc::clone(&self.wanted), self.clock);

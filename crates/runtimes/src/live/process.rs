@@ -89,7 +89,7 @@ impl Program {
     }
 
     fn listing_path(&self) -> PathBuf {
-        self.jitdump.clone().unwrap_or_else(|| format!("/tmp/perf-{}.map", self.target.own_pid).into())
+        self.jitdump.clone().unwrap_or_else(|| self.target.perf_map())
     }
 
     fn read_listing(&mut self, clock: Clock, loads: &mut Vec<Load>) -> std::io::Result<()> {

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::Clock;
@@ -31,18 +30,8 @@ pub struct Tail {
 impl Tail {
     /// `None` if the process has written no such file.
     pub fn open(target: &Target, path: &Path, format: Format, clock: Clock) -> io::Result<Option<Self>> {
-        let file = match target.open(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
-        };
-        let found = file.metadata()?;
-        if found.modified()? < target.started {
-            return Ok(None);
-        }
-        if ![target.uid, 0].contains(&found.uid()) {
-            return Err(io::Error::other("it belongs to another user"));
-        }
-        let known = (found.len(), Time::At(0));
+        let Some(file) = target.open_own(path)? else { return Ok(None) };
+        let known = (file.metadata()?.len(), Time::At(0));
         Ok(Some(Self { file, format, position: 0, unread: Vec::new(), known, looked_ns: clock.now_ns() }))
     }
 

@@ -56,6 +56,7 @@ fn output_for(input: &Path, chosen: Option<&Path>, extension: &str) -> Result<Ou
 
 impl ExportOptions {
     pub fn run(self) -> Result<()> {
+        tracesift_record::output::remove_unfinished_on_signal();
         let extension = self.output.as_ref().and_then(|path| path.extension()).unwrap_or_default();
         ensure!(
             !extension.eq_ignore_ascii_case("sift"),
@@ -81,6 +82,7 @@ impl ExportOptions {
 
 impl ImportOptions {
     pub fn run(self) -> Result<()> {
+        tracesift_record::output::remove_unfinished_on_signal();
         let trace = read_trace(&self.file)?;
         let mut output = output_for(&self.file, self.output.as_deref(), "sift")?;
         sift::write(output.file(), &trace).map_err(|cause| cannot_write(output.path(), cause))?;

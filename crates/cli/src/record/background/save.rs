@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use tracesift_record::background::{Background, Saved, State};
+use tracesift_record::output::remove_unfinished_on_signal;
 use tracesift_record::{Destination, Format, Place};
 
 use super::Choice;
@@ -21,6 +22,7 @@ pub struct Stop {
 
 impl Stop {
     pub fn run(self) -> Result<Status> {
+        remove_unfinished_on_signal();
         let recording = self.choice.require()?;
         let planned = &recording.about.destination;
         let mut destination =
@@ -46,6 +48,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn run(self) -> Result<Status> {
+        remove_unfinished_on_signal();
         let recording = self.choice.require()?;
         let progress = Progress::start("Saving the recording");
         let saved = recording.snapshot(&given(&self.output, &recording)?)?;
