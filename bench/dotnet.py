@@ -159,7 +159,8 @@ def bench_startup(tracesift: str) -> None:
 
 
 def bench_analysis(tracesift: str) -> None:
-    for name, program in [("one method", [DOTNET, "Add.dll", str(10 * CALLS)]), ("PowerShell", [*PWSH, busy_script(100)])]:
+    programs = {"one method": [DOTNET, "Add.dll", str(10 * CALLS)], "PowerShell": [*PWSH, busy_script(100)]}
+    for name, program in programs.items():
         once([tracesift, "dotnet", "trace", "-o", "large.sift", "--", *program])
         methods = json.loads(subprocess.check_output([tracesift, "dotnet", "methods", "large.sift", "--json"]))
         calls = sum(method["calls"] for method in methods["methods"])
