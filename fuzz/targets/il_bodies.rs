@@ -10,7 +10,7 @@ const SEEDS: [&[u8]; 2] = [
 
 libfuzzer_sys::fuzz_target!(init: tracesift_fuzz::seeds::sow("fuzz_il_bodies", || SEEDS.map(Vec::from).to_vec()), |bytes: &[u8]| {
     let Ok(body) = Body::parse(bytes) else { return };
-    let result = (bytes.len() % 2 == 0).then_some((0x1100_0001, 3));
+    let result = bytes.len().is_multiple_of(2).then_some((0x1100_0001, 3));
     if let Ok(wrapped) = body.wrap(&Additions { result, ..Additions::default() }) {
         assert_eq!(Body::parse(&wrapped.bytes).unwrap().clauses.len(), body.clauses.len() + 1);
     }

@@ -13,3 +13,8 @@ clippy --workspace --all-targets
 # shellcheck source=/dev/null
 . "$tools/windows/env.sh"
 clippy --config scripts/windows.toml --target x86_64-pc-windows-msvc --workspace --all-targets
+
+# The fuzz targets are a workspace of their own.
+cp Cargo.lock fuzz
+cargo fmt --manifest-path fuzz/Cargo.toml --check
+cargo clippy --quiet --manifest-path fuzz/Cargo.toml --target-dir "${CARGO_TARGET_DIR:-target}/fuzz" -- -D warnings

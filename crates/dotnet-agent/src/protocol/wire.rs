@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
         self.bytes(N)?.try_into().ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
         let mut byte = self.byte()?;
         let mut value = u64::from(byte & 0x7f);

@@ -2,20 +2,8 @@
 
 use std::ops::Range;
 
+use crate::store::Span;
 use crate::{Call, CallValues, Damaged, Step, ThreadCalls};
-
-/// One call, or a run of neighbours that are each too short to draw.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct Span {
-    pub depth: u32,
-    pub start_ns: u64,
-    pub end_ns: u64,
-    /// Of the first call.
-    pub sequence: u64,
-    /// `None` for a run of different methods.
-    pub method: Option<u32>,
-    pub calls: u64,
-}
 
 /// The calls in a time range, down to `levels` levels. Those shorter than `resolution_ns` are merged, and
 /// what they called is left out, so a level has at most a few spans for each `resolution_ns` of the range.
@@ -27,20 +15,14 @@ pub fn spans(
 ) -> Result<Vec<Span>, Damaged> {
     let mut spans: Vec<Span> = Vec::new();
     let mut is_run = false;
-    thread.walk_without_values(range_ns, |call, _| {
-        let is_short = call.duration_ns() < resolution_ns;
-        match spans.last_mut().filter(|last| is_run && is_short && last.depth == call.depth) {
-            Some(run) if call.start_ns.saturating_sub(run.end_ns) < resolution_ns => {
-                (run.end_ns, run.calls) = (call.end_ns, run.calls + 1);
-                run.method.take_if(|method| *method != call.method);
-            }
-            _ => {
-                let Call { depth, start_ns, end_ns, sequence, method, .. } = *call;
-                spans.push(Span { depth, start_ns, end_ns, sequence, method: Some(method), calls: 1 });
-            }
+    thread.walk_coarsely(range_ns, resolution_ns, |span| {
+        let is_short = span.end_ns.saturating_sub(span.start_ns) < resolution_ns;
+        match spans.last_mut().filter(|last| is_run && is_short && last.depth == span.depth) {
+            Some(run) if span.start_ns.saturating_sub(run.end_ns) < resolution_ns => run.extend(span),
+            _ => spans.push(span.clone()),
         }
         is_run = is_short;
-        if is_short || call.depth + 1 >= levels { Step::Over } else { Step::Into }
+        if is_short || span.depth + 1 >= levels { Step::Over } else { Step::Into }
     })?;
     Ok(spans)
 }
@@ -83,8 +65,8 @@ pub fn children(
         }
     };
     match parent {
-        Some(sequence) => thread.walk_call(sequence, visit)?,
-        None => thread.walk(0..u64::MAX, visit)?,
+        Some(sequence) => thread.walk_call_from(sequence, after, visit)?,
+        None => thread.walk_from_page(thread.page_of(after), true, visit)?,
     }
     Ok(nodes)
 }

@@ -8,8 +8,9 @@ mod profile;
 mod select;
 mod unique;
 
+pub use crate::store::Span;
 pub use call_text::CallText;
-pub use chart::{Node, Span, children, path_to, spans};
+pub use chart::{Node, children, path_to, spans};
 pub use filter::{Filter, Matcher, NameFilter, ValueFilter};
 pub use methods::{MethodTotals, method_totals};
 pub use profile::add_profile;

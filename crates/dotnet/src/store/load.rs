@@ -97,7 +97,16 @@ impl ThreadCalls {
         self.call_count = self.call_count.checked_add(outline.call_count)?;
         let (time_ns, opened) = (outline.start_ns..outline.end_ns, first_opened..self.long_calls.len());
         let first_sequence = outline.first_sequence;
-        self.pages.push(Page { time_ns, first_sequence, inherited, opened, operations, times, values });
+        self.pages.push(Page {
+            time_ns,
+            first_sequence,
+            inherited,
+            opened,
+            operations,
+            times,
+            values,
+            summary: OnceLock::new(),
+        });
         Some(())
     }
 }

@@ -4,6 +4,7 @@
 //! outline of the calls that cross its edges, so the outlines alone tell what is running where any page
 //! starts, and when each of those calls ends.
 
+mod coarse;
 mod load;
 mod outline;
 #[cfg(test)]
@@ -12,8 +13,9 @@ mod walk;
 mod write;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+pub use coarse::Span;
 pub use load::has_calls;
 use tracesift_trace::sift::{Chunk, ChunkKind};
 use tracesift_trace::{ProcessId, ThreadId};
@@ -70,6 +72,8 @@ struct Page {
     operations: Chunk,
     times: Chunk,
     values: Option<Chunk>,
+    /// For charts. `None` if the page is damaged.
+    summary: OnceLock<Option<Box<[Span]>>>,
 }
 
 struct LongCall {

@@ -110,6 +110,18 @@ proptest! {
     }
 
     #[test]
+    fn a_chart_is_the_same_wherever_the_pages_end(actions in actions(), from_ns in 0..4_000_000u64, length_ns in 1..20_000_000u64, resolution_ns in 1..3_000_000u64, levels in 1..9u32) {
+        let chart = |actions: &[_]| {
+            analysis::spans(&Calls::new(&record(actions).0)?.threads[0], from_ns..from_ns + length_ns, resolution_ns, levels)
+        };
+        // A page's end takes no time here, so that it can be left out.
+        let is_end = |action: &Action| matches!(action, Action::EndPage);
+        let paged = Vec::from_iter(actions.into_iter().map(|(ns, action)| (if is_end(&action) { 0 } else { ns }, action)));
+        let one_page = Vec::from_iter(paged.iter().filter(|(_, action)| !is_end(action)).cloned());
+        prop_assert_eq!(chart(&paged)?, chart(&one_page)?);
+    }
+
+    #[test]
     fn children_are_found_from_any_call(actions in actions(), parent in 0..40u64, after in 0..40u64) {
         let (trace, expected) = record(&actions);
         let (calls, parent) = (Calls::new(&trace)?, Some(parent).filter(|&parent| parent > 0));

@@ -39,6 +39,48 @@ pub enum Step {
     Stop,
 }
 
+/// The call that a walk is stepping over.
+#[derive(Clone, Copy)]
+pub(super) struct Passing {
+    pub depth: u32,
+    end_ns: u64,
+}
+
+impl Passing {
+    pub const NOTHING: Self = Self { depth: u32::MAX, end_ns: 0 };
+
+    /// `None` if the walk stops.
+    #[inline]
+    pub fn after(step: Step, depth: u32, end_ns: u64) -> Option<Self> {
+        match step {
+            Step::Into => Some(Self::NOTHING),
+            Step::Over => Some(Self { depth, end_ns }),
+            Step::Stop => None,
+        }
+    }
+
+    pub fn covers(&self, page: &Page) -> bool {
+        page.time_ns.end < self.end_ns
+    }
+}
+
+/// Visits a call only if it touches the range.
+#[inline]
+pub(super) fn within(
+    range_ns: &Range<u64>,
+    start_ns: u64,
+    end_ns: u64,
+    visit: impl FnOnce() -> Step,
+) -> Step {
+    if start_ns >= range_ns.end {
+        Step::Stop
+    } else if end_ns < range_ns.start {
+        Step::Over
+    } else {
+        visit()
+    }
+}
+
 impl LongCall {
     fn call(&self, depth: usize) -> Call<'_> {
         let (opening, closing) = (&self.opening, &self.closing);
@@ -86,21 +128,33 @@ impl ThreadCalls {
         with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
-        let first = self.pages.partition_point(|page| page.time_ns.end < range_ns.start);
-        self.walk_from_page(first, with_values, |call, callers| match call {
-            _ if call.start_ns >= range_ns.end => Step::Stop,
-            _ if call.end_ns < range_ns.start => Step::Over,
-            _ => visit(call, callers),
+        self.walk_from_page(self.first_page_from(range_ns.start), with_values, |call, callers| {
+            within(&range_ns, call.start_ns, call.end_ns, || visit(call, callers))
         })
     }
 
+    pub(super) fn first_page_from(&self, time_ns: u64) -> usize {
+        self.pages.partition_point(|page| page.time_ns.end < time_ns)
+    }
+
+    /// The page in which a call begins.
+    pub(crate) fn page_of(&self, sequence: u64) -> usize {
+        self.pages.partition_point(|page| page.first_sequence <= sequence).saturating_sub(1)
+    }
+
     /// As [`walk`](Self::walk), over one call and all that it made.
-    pub fn walk_call(
+    pub fn walk_call(&self, sequence: u64, visit: impl FnMut(&Call, &[Call]) -> Step) -> Result<(), Damaged> {
+        self.walk_call_from(sequence, sequence, visit)
+    }
+
+    /// As [`walk_call`](Self::walk_call), but it may leave out calls that ended before the call `from` began.
+    pub(crate) fn walk_call_from(
         &self,
         sequence: u64,
+        from: u64,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
-        let first = self.pages.partition_point(|page| page.first_sequence <= sequence).saturating_sub(1);
+        let first = self.page_of(sequence.max(from));
         let mut top = None;
         self.walk_from_page(first, true, |call, callers| match top {
             None if call.sequence < sequence => Step::Into,
@@ -113,47 +167,50 @@ impl ThreadCalls {
         })
     }
 
-    fn walk_from_page(
+    pub(crate) fn walk_from_page(
         &self,
         first: usize,
         with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
-        // The depth and the end of the call that is being stepped over.
-        let mut over = (u32::MAX, 0);
+        let mut passing = Passing::NOTHING;
         for (index, page) in self.pages.iter().enumerate().skip(first) {
-            if page.time_ns.end < over.1 {
+            if passing.covers(page) {
                 continue;
             }
-            let column = |chunk: &Chunk| chunk.payload().map_err(|_| Damaged);
-            let values = page.values.as_ref().filter(|_| with_values).map(column).transpose()?;
-            let (operations, times) = (column(&page.operations)?, column(&page.times)?);
-            let mut calls = self.inherited(page);
-            let inherited = calls.len();
-            self.decode(
-                page,
-                [Reader(&operations), Reader(&times)],
-                values.as_deref().map(Reader),
-                &mut calls,
-            )
-            .ok_or(Damaged)?;
-
-            let (known, new) = calls.split_at(if index == first { 0 } else { inherited });
-            let mut callers = known.to_vec();
-            for call in new {
-                if call.depth > over.0 {
-                    continue;
+            let walked = self.with_calls(page, with_values, |calls, inherited| {
+                let (known, new) = calls.split_at(if index == first { 0 } else { inherited });
+                let (mut callers, mut passing) = (known.to_vec(), passing);
+                for call in new {
+                    if call.depth <= passing.depth {
+                        callers.truncate(call.depth as usize);
+                        passing = Passing::after(visit(call, &callers), call.depth, call.end_ns)?;
+                        callers.push(*call);
+                    }
                 }
-                callers.truncate(call.depth as usize);
-                over = match visit(call, &callers) {
-                    Step::Into => (u32::MAX, 0),
-                    Step::Over => (call.depth, call.end_ns),
-                    Step::Stop => return Ok(()),
-                };
-                callers.push(*call);
-            }
+                Some(passing)
+            })?;
+            let Some(next) = walked else { break };
+            passing = next;
         }
         Ok(())
+    }
+
+    /// Gives `read` the calls that touch a page, and how many of them began before it.
+    #[inline]
+    pub(super) fn with_calls<T>(
+        &self,
+        page: &Page,
+        with_values: bool,
+        read: impl FnOnce(&[Call], usize) -> T,
+    ) -> Result<T, Damaged> {
+        let column = |chunk: &Chunk| chunk.payload().map_err(|_| Damaged);
+        let values = page.values.as_ref().filter(|_| with_values).map(column).transpose()?;
+        let (operations, times) = (column(&page.operations)?, column(&page.times)?);
+        let mut calls = self.inherited(page);
+        let (inherited, columns) = (calls.len(), [Reader(&operations), Reader(&times)]);
+        self.decode(page, columns, values.as_deref().map(Reader), &mut calls).ok_or(Damaged)?;
+        Ok(read(&calls, inherited))
     }
 
     fn inherited(&self, page: &Page) -> Vec<Call<'_>> {

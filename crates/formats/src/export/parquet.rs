@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::{ParquetError, Result};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use tracesift_query::{
@@ -174,8 +174,12 @@ impl<'a> Writer<'a> {
             "message row {{ {} {frames} }}",
             numbers.chain(texts).collect::<String>()
         ))?;
-        let properties =
-            WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
+        // The least and the greatest frame would help no query, and take a third of the time to find.
+        let frame = ["frames", "list", "element"].map(String::from).to_vec().into();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_column_statistics_enabled(frame, EnabledStatistics::None)
+            .build();
         let (trace, names) = (engine.trace(), engine.functions());
         let (recording, builds) = (recording_id(trace), build_ids(trace));
         let thread = |(id, thread): (ThreadId, &tracesift_trace::Thread)| {

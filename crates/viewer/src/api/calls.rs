@@ -38,7 +38,7 @@ fn damaged(error: Damaged) -> String {
 }
 
 impl Api {
-    fn calls(&self) -> Result<&Calls, String> {
+    pub(super) fn calls(&self) -> Result<&Calls, String> {
         self.calls.get_or_init(|| Calls::new(self.engine.trace())).as_ref().map_err(|_| damaged(Damaged))
     }
 

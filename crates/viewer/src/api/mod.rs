@@ -53,6 +53,7 @@ impl Api {
     /// Does what the first questions will need, while the browser starts.
     pub(crate) fn prepare(&self) {
         self.engine.prepare();
+        self.calls().into_iter().for_each(Calls::prepare_charts);
     }
 
     pub(crate) fn answer(&self, question: &str, query: &str) -> Reply {
