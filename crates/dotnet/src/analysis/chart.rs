@@ -55,7 +55,7 @@ pub fn children(
         wanted if call.depth < wanted => Step::Into,
         wanted if call.depth > wanted => {
             nodes.last_mut().into_iter().for_each(|node| node.has_children = true);
-            Step::Over
+            Step::Out
         }
         _ if call.sequence <= after => Step::Over,
         _ if nodes.len() >= limit => Step::Stop,
@@ -66,7 +66,7 @@ pub fn children(
     };
     match parent {
         Some(sequence) => thread.walk_call_from(sequence, after, visit)?,
-        None => thread.walk_from_page(thread.page_of(after), true, visit)?,
+        None => thread.walk_from_page(thread.page_of(after), visit)?,
     }
     Ok(nodes)
 }

@@ -100,7 +100,7 @@ impl Sums<'_> {
     }
 
     /// Gives the time up to `until_ns` to a stack.
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, stack: StackId, until_ns: u64) {
         while until_ns > self.now_ns {
             let slice_end_ns = self.slice_start_ns.saturating_add(self.slice_ns);

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::decode::PageCalls;
 use super::walk::{Passing, within};
 use super::*;
 
@@ -57,9 +58,8 @@ impl ThreadCalls {
             let spans = if is_inside && page.time_ns.end.saturating_sub(page.time_ns.start) < resolution_ns {
                 Cow::Borrowed(self.summary(page)?)
             } else {
-                self.with_calls(page, false, |calls, inherited| {
-                    calls[if index == first { 0 } else { inherited }..].iter().map(Span::of).collect()
-                })?
+                let decoded = self.calls_in(page, None)?;
+                decoded.calls[decoded.seen(index == first)..].iter().map(Span::of).collect()
             };
             for span in spans.iter() {
                 if span.depth <= passing.depth {
@@ -74,7 +74,7 @@ impl ThreadCalls {
 
     /// The long calls that start in a page, and one span for each run of other calls between them.
     fn summary<'a>(&self, page: &'a Page) -> Result<&'a [Span], Damaged> {
-        let summarize = |calls: &[Call], inherited: usize| {
+        let summarize = |PageCalls { calls, inherited }| {
             let mut long = self.long_calls[page.opened.clone()].iter().peekable();
             let (mut spans, mut is_run): (Vec<Span>, _) = (Vec::new(), false);
             for call in &calls[inherited..] {
@@ -88,6 +88,6 @@ impl ThreadCalls {
             }
             spans.into_boxed_slice()
         };
-        page.summary.get_or_init(|| self.with_calls(page, false, summarize).ok()).as_deref().ok_or(Damaged)
+        page.summary.get_or_init(|| self.calls_in(page, None).ok().map(summarize)).as_deref().ok_or(Damaged)
     }
 }

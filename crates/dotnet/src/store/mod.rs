@@ -5,6 +5,7 @@
 //! starts, and when each of those calls ends.
 
 mod coarse;
+mod decode;
 mod load;
 mod outline;
 #[cfg(test)]

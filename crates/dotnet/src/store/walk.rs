@@ -1,12 +1,11 @@
 //! Visits a thread's calls in the order in which they began.
 
-use tracesift_dotnet_agent::protocol::wire::Reader;
-
+use super::decode::{PageCalls, column};
 use super::*;
 use crate::Outcome;
 
-/// Twenty times what a page is given, and keeps a damaged one from taking all memory.
-const MAX_PAGE_CALLS: usize = 1 << 20;
+/// How many pages another thread decodes ahead of a long walk.
+const PAGES_AHEAD: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Call<'a> {
@@ -36,6 +35,8 @@ pub enum Step {
     Into,
     /// Past the calls that it made.
     Over,
+    /// Past those, and past the later calls of its caller.
+    Out,
     Stop,
 }
 
@@ -54,7 +55,7 @@ impl Passing {
     pub fn after(step: Step, depth: u32, end_ns: u64) -> Option<Self> {
         match step {
             Step::Into => Some(Self::NOTHING),
-            Step::Over => Some(Self { depth, end_ns }),
+            Step::Over | Step::Out => Some(Self { depth, end_ns }),
             Step::Stop => None,
         }
     }
@@ -81,19 +82,31 @@ pub(super) fn within(
     }
 }
 
-impl LongCall {
-    fn call(&self, depth: usize) -> Call<'_> {
-        let (opening, closing) = (&self.opening, &self.closing);
-        Call {
-            sequence: opening.sequence,
-            method: opening.method,
-            outcome: closing.outcome,
-            depth: depth as u32,
-            start_ns: opening.start_ns,
-            end_ns: closing.end_ns,
-            arguments: &opening.arguments,
-            result: &closing.result,
+impl PageCalls<'_> {
+    /// How many of the calls an earlier page of a walk has shown.
+    pub(super) fn seen(&self, is_first: bool) -> usize {
+        if is_first { 0 } else { self.inherited }
+    }
+
+    #[inline]
+    fn visit(
+        &self,
+        is_first: bool,
+        mut passing: Passing,
+        visit: &mut impl FnMut(&Call, &[Call]) -> Step,
+    ) -> Option<Passing> {
+        let (seen, new) = self.calls.split_at(self.seen(is_first));
+        let mut callers = seen.to_vec();
+        for call in new {
+            if call.depth <= passing.depth {
+                callers.truncate(call.depth as usize);
+                let step = visit(call, &callers);
+                let passed = callers.last().filter(|_| step == Step::Out).unwrap_or(call);
+                passing = Passing::after(step, passed.depth, passed.end_ns)?;
+                callers.push(*call);
+            }
         }
+        Some(passing)
     }
 }
 
@@ -108,28 +121,39 @@ impl ThreadCalls {
     pub fn walk(
         &self,
         range_ns: Range<u64>,
-        visit: impl FnMut(&Call, &[Call]) -> Step,
+        mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
-        self.walk_range(range_ns, true, visit)
+        self.walk_from_page(self.first_page_from(range_ns.start), |call, callers| {
+            within(&range_ns, call.start_ns, call.end_ns, || visit(call, callers))
+        })
     }
 
-    /// As [`walk`](Self::walk), but quicker, and the calls may lack their values.
+    /// As [`walk`](Self::walk), but quicker for one that skips little, and the calls may lack their values.
     pub fn walk_without_values(
         &self,
         range_ns: Range<u64>,
-        visit: impl FnMut(&Call, &[Call]) -> Step,
-    ) -> Result<(), Damaged> {
-        self.walk_range(range_ns, false, visit)
-    }
-
-    fn walk_range(
-        &self,
-        range_ns: Range<u64>,
-        with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
-        self.walk_from_page(self.first_page_from(range_ns.start), with_values, |call, callers| {
+        let pages = &self.pages[self.first_page_from(range_ns.start)..];
+        let mut decoded = pages.iter().map(|page| self.calls_in(page, None));
+        let mut visit = |call: &Call, callers: &[Call]| {
             within(&range_ns, call.start_ns, call.end_ns, || visit(call, callers))
+        };
+        let mut walk = |decoded: &mut dyn Iterator<Item = Result<PageCalls, Damaged>>| {
+            let mut passing = Passing::NOTHING;
+            for (index, calls) in decoded.enumerate() {
+                let Some(next) = calls?.visit(index == 0, passing, &mut visit) else { break };
+                passing = next;
+            }
+            Ok(())
+        };
+        if pages.len() <= 2 * PAGES_AHEAD {
+            return walk(&mut decoded);
+        }
+        std::thread::scope(|scope| {
+            let (sender, receiver) = std::sync::mpsc::sync_channel(PAGES_AHEAD);
+            scope.spawn(move || decoded.try_for_each(|calls| sender.send(calls).ok()));
+            walk(&mut receiver.into_iter())
         })
     }
 
@@ -156,7 +180,7 @@ impl ThreadCalls {
     ) -> Result<(), Damaged> {
         let first = self.page_of(sequence.max(from));
         let mut top = None;
-        self.walk_from_page(first, true, |call, callers| match top {
+        self.walk_from_page(first, |call, callers| match top {
             None if call.sequence < sequence => Step::Into,
             None if call.sequence == sequence => {
                 top = Some(call.depth);
@@ -170,103 +194,17 @@ impl ThreadCalls {
     pub(crate) fn walk_from_page(
         &self,
         first: usize,
-        with_values: bool,
         mut visit: impl FnMut(&Call, &[Call]) -> Step,
     ) -> Result<(), Damaged> {
         let mut passing = Passing::NOTHING;
         for (index, page) in self.pages.iter().enumerate().skip(first) {
-            if passing.covers(page) {
-                continue;
+            if !passing.covers(page) {
+                let values = page.values.as_ref().map(column).transpose()?;
+                let calls = self.calls_in(page, values.as_deref())?;
+                let Some(next) = calls.visit(index == first, passing, &mut visit) else { break };
+                passing = next;
             }
-            let walked = self.with_calls(page, with_values, |calls, inherited| {
-                let (known, new) = calls.split_at(if index == first { 0 } else { inherited });
-                let (mut callers, mut passing) = (known.to_vec(), passing);
-                for call in new {
-                    if call.depth <= passing.depth {
-                        callers.truncate(call.depth as usize);
-                        passing = Passing::after(visit(call, &callers), call.depth, call.end_ns)?;
-                        callers.push(*call);
-                    }
-                }
-                Some(passing)
-            })?;
-            let Some(next) = walked else { break };
-            passing = next;
         }
         Ok(())
-    }
-
-    /// Gives `read` the calls that touch a page, and how many of them began before it.
-    #[inline]
-    pub(super) fn with_calls<T>(
-        &self,
-        page: &Page,
-        with_values: bool,
-        read: impl FnOnce(&[Call], usize) -> T,
-    ) -> Result<T, Damaged> {
-        let column = |chunk: &Chunk| chunk.payload().map_err(|_| Damaged);
-        let values = page.values.as_ref().filter(|_| with_values).map(column).transpose()?;
-        let (operations, times) = (column(&page.operations)?, column(&page.times)?);
-        let mut calls = self.inherited(page);
-        let (inherited, columns) = (calls.len(), [Reader(&operations), Reader(&times)]);
-        self.decode(page, columns, values.as_deref().map(Reader), &mut calls).ok_or(Damaged)?;
-        Ok(read(&calls, inherited))
-    }
-
-    fn inherited(&self, page: &Page) -> Vec<Call<'_>> {
-        let chain: Vec<usize> =
-            std::iter::successors(page.inherited, |&index| self.long_calls[index].caller).collect();
-        chain.iter().rev().enumerate().map(|(depth, &index)| self.long_calls[index].call(depth)).collect()
-    }
-
-    /// Appends the calls that begin in a page to those that it inherits.
-    fn decode<'a>(
-        &'a self,
-        page: &Page,
-        [mut operations, mut times]: [Reader; 2],
-        mut values: Option<Reader<'a>>,
-        calls: &mut Vec<Call<'a>>,
-    ) -> Option<()> {
-        let most_calls = calls.len() + MAX_PAGE_CALLS;
-        let (mut time_ns, mut sequence, mut depth) =
-            (page.time_ns.start, page.first_sequence, calls.len() as u32);
-        let mut running = Vec::new();
-        calls.reserve(operations.0.len().min(MAX_PAGE_CALLS) / 2);
-        while !operations.0.is_empty() {
-            let operation: u64 = operations.number()?;
-            if operation / 2 == SKIP_SEQUENCE {
-                sequence = sequence.checked_add(operations.number()?)?;
-                continue;
-            }
-            time_ns = time_ns.checked_add(times.number()?)?;
-            let blob = values.as_mut().filter(|_| operation & 1 == 1).map_or(Some(&[][..]), Reader::blob)?;
-            if let Some(method) = (operation / 2).checked_sub(FIRST_METHOD) {
-                running.push(Some(calls.len()).filter(|&index| index < most_calls)?);
-                let (method, outcome) = (u32::try_from(method).ok()?, Outcome::Unfinished);
-                let (start_ns, end_ns) = (time_ns, time_ns);
-                calls.push(Call {
-                    sequence,
-                    method,
-                    outcome,
-                    depth,
-                    start_ns,
-                    end_ns,
-                    arguments: blob,
-                    result: &[],
-                });
-                (sequence, depth) = (sequence.checked_add(1)?, depth + 1);
-            } else {
-                depth = depth.checked_sub(1)?;
-                if let Some(call) = running.pop().map(|index| &mut calls[index]) {
-                    (call.end_ns, call.outcome, call.result) =
-                        (time_ns, Outcome::ALL[operation as usize / 2], blob);
-                }
-            }
-        }
-        (running.len() == page.opened.len()).then_some(())?;
-        for (index, long) in running.into_iter().zip(&self.long_calls[page.opened.clone()]) {
-            calls[index] = long.call(calls[index].depth as usize);
-        }
-        Some(())
     }
 }

@@ -174,7 +174,7 @@ impl<'a> Writer<'a> {
             "message row {{ {} {frames} }}",
             numbers.chain(texts).collect::<String>()
         ))?;
-        // The least and the greatest frame would help no query, and take a third of the time to find.
+        // The least and the greatest frame would help no query, and are slow to find.
         let frame = ["frames", "list", "element"].map(String::from).to_vec().into();
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
