@@ -2,7 +2,7 @@
 //!
 //! In this form a chunk is its kind, a u16 length and its payload.
 
-use tracesift_trace::sift::{MAGIC, VERSION};
+use tracesift_trace::sift::MAGIC;
 
 const FILE_HEADER_LEN: usize = 12;
 /// A zstd frame with a window of 128 KiB, and no checksum.
@@ -22,8 +22,8 @@ pub fn unpack(file: &[u8]) -> Vec<u8> {
     plain
 }
 
-pub fn pack(mut plain: &[u8]) -> Vec<u8> {
-    let mut file = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+pub fn pack(version: u32, mut plain: &[u8]) -> Vec<u8> {
+    let mut file = [&MAGIC[..], &version.to_le_bytes()].concat();
     while let Some((&[ref kind @ .., low, high], after)) = plain.split_first_chunk::<6>() {
         let payload;
         (payload, plain) = after.split_at(after.len().min(u16::from_le_bytes([low, high]).into()));

@@ -3,7 +3,7 @@
 
 use std::hint::black_box;
 
-use tracesift_dotnet::{Calls, Names, Step, Type, Value, add_profile, tag, xml};
+use tracesift_dotnet::{Calls, Names, Step, Type, Value, add_profile, analysis, tag, xml};
 use tracesift_fuzz::{seeds, sift as plain};
 use tracesift_trace::{Trace, sift};
 
@@ -38,6 +38,8 @@ fn examine(mut trace: Trace) {
             values.arguments.iter().map(|argument| &argument.value).chain(&values.result).for_each(show);
             Step::Into
         });
+        _ = black_box(analysis::spans(thread, 0..u64::MAX, 1 << 20, 16));
+        _ = black_box((analysis::children(thread, Some(1), 2, 4), analysis::path_to(thread, 3)));
     }
     if add_profile(&mut trace).is_ok() {
         tracesift_fuzz::query(trace);
@@ -46,7 +48,7 @@ fn examine(mut trace: Trace) {
 
 libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_dotnet_values", seeds), |bytes: &[u8]| match bytes.first() {
     Some(b'<') => xml::import(bytes).into_iter().for_each(examine),
-    Some(b'A'..=b'Z') => sift::read(&plain::pack(bytes)[..]).into_iter().for_each(examine),
+    Some(b'A'..=b'Z') => sift::read(&plain::pack(sift::VERSION, bytes)[..]).into_iter().for_each(examine),
     _ => {
         let pair = Type { name: "Pair".into(), is_struct: false, fields: vec!["a".into(), "b".into()] };
         let names = Names { methods: Vec::new(), types: vec![pair, Type::default()] };

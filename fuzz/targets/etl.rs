@@ -52,6 +52,7 @@ fn seeds() -> Vec<Vec<u8>> {
 libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_etl", seeds), |bytes: &[u8]| {
     let Ok(reader) = Reader::new(if is_etl(bytes) { bytes.to_vec() } else { file_around(bytes) }) else { return };
     let trace = read_trace(&reader, Events::All).unwrap();
+    assert_eq!(read_trace(&reader, Events::None).unwrap().samples.len(), trace.samples.len());
     let pids = trace.processes.rows().last().map(|process| process.pid).into_iter().collect();
     tracesift_fuzz::query(trace);
 

@@ -40,9 +40,16 @@ fn known() -> Vec<u8> {
     sift::write(Vec::new(), &sketch.finish()).unwrap()
 }
 
-libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_sift", || vec![plain::unpack(&known())]), |bytes: &[u8]| {
-    let Ok(trace) = sift::read(&plain::pack(bytes)[..]) else { return };
-    let again = sift::read(&sift::write(Vec::new(), &trace).unwrap()[..]).unwrap();
-    assert_eq!((again.samples.len(), again.waits.len()), (trace.samples.len(), trace.waits.len()));
-    tracesift_fuzz::query(trace);
+fn seeds() -> Vec<Vec<u8>> {
+    let version_1 = include_bytes!("../../crates/cli/tests/reading/released/1/samples.sift");
+    vec![plain::unpack(&known()), plain::unpack(version_1)]
+}
+
+libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_sift", seeds), |bytes: &[u8]| {
+    for trace in (1..=sift::VERSION).filter_map(|version| sift::read(&plain::pack(version, bytes)[..]).ok()) {
+        let again = sift::read(&sift::write(Vec::new(), &trace).unwrap()[..]).unwrap();
+        assert_eq!((again.samples.len(), again.waits.len()), (trace.samples.len(), trace.waits.len()));
+        assert!(again.stacks.nodes() == trace.stacks.nodes() && again.symbols == trace.symbols);
+        tracesift_fuzz::query(trace);
+    }
 });

@@ -51,14 +51,17 @@ pub fn name_frames(symbolizer: &Symbolizer, trace: &mut Trace) -> Vec<ModuleOutc
     let (working, finished) = std::sync::mpsc::channel::<()>();
     let outcomes = std::thread::scope(|scope| {
         let (progress, Downloaded { done, total }) = (&progress, &*symbolizer.downloaded);
-        scope.spawn(move || {
+        let show_downloads = move || {
             while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
                 if let total @ 1.. = total.load(Ordering::Relaxed) {
                     progress.set_message(&format!("Downloading {} of symbols", units::bytes(total)));
                     progress.set(done.load(Ordering::Relaxed), total);
                 }
             }
-        });
+        };
+        if !symbolizer.servers.is_empty() {
+            scope.spawn(show_downloads);
+        }
         let _working = working;
         symbolizer.name_frames(trace)
     });
