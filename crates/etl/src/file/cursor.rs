@@ -25,8 +25,10 @@ pub(super) struct Loader<'a, D: Digest> {
     pub input: &'a Arc<dyn Input>,
     pub digest: D,
     pub pool: Pool<Load<D>>,
-    /// How many buffers the cursors load ahead together, though each loads at least one.
+    /// How many buffers the busy cursors load ahead together.
     pub ahead: usize,
+    /// How many more may be, beside one for each cursor. A cursor that was busy once keeps its own for long.
+    pub room: usize,
     pub spare: Vec<Loaded<D::Note>>,
     /// How often a cursor has gone on to its next buffer.
     pub turns: usize,
@@ -60,6 +62,8 @@ impl<'a, D: Digest> Cursor<'a, D> {
 
     fn request(&mut self, depth: usize, loader: &mut Loader<'_, D>) {
         self.blocked &= !self.requested.is_empty();
+        let extra_before = self.requested.len().saturating_sub(1);
+        let depth = depth.min(1 + extra_before + loader.room);
         while !self.blocked
             && self.requested.len() < depth
             && let Some(part) =
@@ -70,6 +74,7 @@ impl<'a, D: Digest> Cursor<'a, D> {
             let load = Load::new(Arc::clone(loader.input), part, loader.digest, buffer);
             self.requested.push_back(loader.pool.submit(load));
         }
+        loader.room -= self.requested.len().saturating_sub(1) - extra_before;
     }
 
     /// The time of the record that [`Cursor::take`] gives, if there is one.
@@ -84,6 +89,7 @@ impl<'a, D: Digest> Cursor<'a, D> {
     #[cold]
     fn next_part(&mut self, loader: &mut Loader<'_, D>) -> io::Result<Option<u64>> {
         while let Some(ticket) = self.requested.pop_front() {
+            loader.room += usize::from(!self.requested.is_empty());
             let loaded = loader.pool.wait(ticket).into_loaded()?;
             loader.spare.push(std::mem::replace(&mut self.current, loaded));
             self.position = 0;

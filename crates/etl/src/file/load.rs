@@ -72,19 +72,22 @@ impl<N> Loaded<N> {
     }
 
     fn make_room(&mut self, part: &Part) {
-        let grow = |bytes: &mut Vec<u8>, length: usize| {
-            if bytes.len() < length + xpress::SLACK {
-                *bytes = vec![0; (length + xpress::SLACK).next_multiple_of(4096)];
+        // Memory passes between processors, so one with huge buffers must not make them all huge.
+        let fit = |bytes: &mut Vec<u8>, length: usize| {
+            let needed = length + xpress::SLACK;
+            if !(needed..=2 * needed.max(SLICE_LEN)).contains(&bytes.len()) {
+                *bytes = vec![0; needed.next_multiple_of(4096)];
             }
         };
         let (expected, stored) = part.lengths();
         if part.place.header.is_compressed() {
-            grow(&mut self.packed, stored);
-            grow(&mut self.bytes, expected);
+            fit(&mut self.packed, stored);
+            fit(&mut self.bytes, expected);
         } else {
-            grow(&mut self.bytes, stored.min(expected).min(SLICE_LEN));
+            fit(&mut self.bytes, stored.min(expected).min(SLICE_LEN));
         }
         self.entries.clear();
+        self.entries.shrink_to(expected.max(SLICE_LEN) / 8);
         self.entries.reserve(expected.min(SLICE_LEN) / 64);
     }
 

@@ -15,9 +15,10 @@ use super::pool::Pool;
 use crate::header::{Header, MODE_COMPRESSED};
 use crate::record::Record;
 
-/// How many buffers are loaded ahead of their use, and the most bytes that they may have together.
+/// How many buffers the busy processors load ahead of their use.
 const AHEAD_FOR_EACH_CORE: usize = 4;
-const READ_AHEAD_BYTES: usize = 8 << 20;
+/// The most that is loaded ahead, beside one buffer of each processor.
+const READ_AHEAD_BYTES: usize = 16 << 20;
 /// The most that one compressed buffer of each processor may expand to together.
 const MAX_OPEN_BYTES: u64 = 1 << 30;
 /// Real files expand tenfold.
@@ -105,11 +106,16 @@ impl Reader {
     ) -> io::Result<Pass> {
         let streams = &self.index.streams;
         let pool = Pool::new(self.buffer_counts().0 > 8);
-        let fitting = READ_AHEAD_BYTES / (self.header.buffer_size as usize).max(1);
-        let ahead = fitting.min(AHEAD_FOR_EACH_CORE * pool.cores()).max(1);
-        let pass = Pass { records: 0, last_tick: 0, damage: self.index.damage };
-        let mut loader =
-            Loader { input: &self.input, digest, pool, ahead, spare: Vec::new(), turns: 0, pass };
+        let mut loader = Loader {
+            input: &self.input,
+            digest,
+            ahead: AHEAD_FOR_EACH_CORE * pool.cores(),
+            room: READ_AHEAD_BYTES / (self.header.buffer_size as usize).max(1 << 16),
+            pool,
+            spare: Vec::new(),
+            turns: 0,
+            pass: Pass { records: 0, last_tick: 0, damage: self.index.damage },
+        };
         let mut cursors: Vec<Cursor<'_, D>> =
             streams.iter().map(|places| Cursor::new(places, &mut loader)).collect();
         let (first, cursors) = cursors.split_first_mut().expect("the stream of the first buffer");
