@@ -5,10 +5,10 @@
 //! resolved later: all at the end for a file, and a second behind for a live session.
 
 mod code;
+mod context;
 mod events;
 mod files;
 mod frames;
-mod notes;
 mod paths;
 mod regions;
 mod samples;
@@ -16,20 +16,20 @@ mod slots;
 mod tasks;
 mod waits;
 mod walks;
+mod whole_file;
 
-use std::io;
+use tracesift_trace::{Builder, Loss, Trace};
 
-use tracesift_trace::{Builder, Loss, StackId, Trace};
-
+use crate::Damage;
 use crate::decode::{
-    Addresses, ClrEvent, Decoded, Frequent, ImageId, Method, Owner, Walk, decode_frequent, decode_rare, hook,
+    Addresses, ClrEvent, Decoded, Frequent, Method, Owner, Walk, decode_frequent, decode_rare, hook,
 };
 use crate::header::{Clock, Header};
 use crate::record::{NO_ID, Record};
-use crate::{Damage, Reader};
-use notes::{Note, Notes};
+use context::{Context, Moment, count_due, drain_due};
 use samples::TIMER;
-use tasks::{Task, Tasks};
+use tasks::Task;
+pub use whole_file::read_trace;
 
 /// Three times the longest that a user half was seen to lag.
 const LAG_NS: u64 = 1_000_000_000;
@@ -44,20 +44,6 @@ pub enum Events {
     All,
 }
 
-/// Reads a whole file. Only the frames of JIT-compiled code have names yet.
-pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
-    let mut builder = Builder::default();
-    let mut converter = Converter::new(reader.header(), events);
-    let pass = reader.for_each_kept(
-        Notes(events),
-        #[inline(always)]
-        |record, note| converter.push_noted(record, note, &mut builder),
-    )?;
-    converter.now_ns = converter.clock.ns(pass.last_tick);
-    builder.trace.info.source_records = Some(pass.records);
-    Ok(converter.into_trace(reader.header(), pass.damage, builder))
-}
-
 /// Takes the records of one trace in time order. Every call gets the same [`Builder`].
 pub struct Converter {
     header: Header,
@@ -66,51 +52,10 @@ pub struct Converter {
     now_ns: u64,
     loss_notices: u64,
     context: Context,
-    /// For each processor, the stacks that notes can refer to.
-    latest_stacks: Vec<Vec<walks::Halves>>,
     samples: samples::Samples,
     waits: waits::Waits,
     files: files::Files,
     events: events::EventQueue,
-}
-
-/// What every kind of row is resolved against.
-#[derive(Default)]
-struct Context {
-    tasks: Tasks,
-    walks: walks::Walks,
-    frames: frames::Frames,
-    /// Rows before this time are due.
-    due_ns: u64,
-}
-
-impl Context {
-    /// The stack that was logged for a thread's event.
-    fn stack(&mut self, at: Moment, builder: &mut Builder) -> StackId {
-        let halves = self.walks.of(at);
-        self.stack_of(halves, at, None, builder).0
-    }
-
-    /// A sample also gives its instruction pointer.
-    fn stack_of(
-        &mut self,
-        halves: walks::Halves,
-        at: Moment,
-        address: Option<u64>,
-        builder: &mut Builder,
-    ) -> (StackId, regions::Window) {
-        let process = self.tasks.row(at.task, builder).1;
-        let stack = frames::Unresolved { process, halves, address };
-        self.frames.resolve(stack, at.time_ns, &self.walks, builder)
-    }
-}
-
-/// When and where a thread did something.
-#[derive(Clone, Copy, Debug)]
-struct Moment {
-    time_ns: u64,
-    task: Task,
-    cpu: u16,
 }
 
 impl Converter {
@@ -122,7 +67,6 @@ impl Converter {
             now_ns: 0,
             loss_notices: 0,
             context: Context::default(),
-            latest_stacks: Vec::new(),
             samples: samples::Samples::default(),
             waits: waits::Waits::default(),
             files: files::Files::default(),
@@ -146,29 +90,6 @@ impl Converter {
                 self.waits.switch(at(old), switch.old_runnable, new);
             }
             Some(Frequent::Interrupt) | None => self.push_rare(record, time_ns, builder),
-        }
-    }
-
-    #[inline(always)]
-    fn push_noted(&mut self, record: &Record<'_>, note: &Note, builder: &mut Builder) {
-        let cpu = record.cpu;
-        match *note {
-            Note::Sample { address, tid, stack } => {
-                let at =
-                    Moment { time_ns: self.clock.ns(record.time), task: self.context.tasks.task(tid), cpu };
-                self.samples.push(at, address, TIMER);
-                if let Some(slot) = stack {
-                    self.context.walks.add(at, self.latest_stacks[usize::from(cpu)][usize::from(slot)]);
-                }
-            }
-            Note::Stack(slot) => {
-                let Some(Frequent::Walk(walk)) = decode_frequent(record) else { return };
-                let halves = self.push_walk(&walk, cpu);
-                let latest = crate::slot(&mut self.latest_stacks, cpu.into());
-                latest.resize(slots::SLOTS, walks::Halves::default());
-                latest[usize::from(slot)] = halves;
-            }
-            Note::Unread => self.push(record, builder),
         }
     }
 
@@ -338,28 +259,8 @@ impl Converter {
     }
 }
 
-/// Whether a record is more to the converter than an event to list.
-#[inline(never)]
-fn is_needed_without_events(record: Record<'_>) -> bool {
-    match decode_rare(&record) {
-        Decoded::Provider(descriptor) => matches!(ClrEvent::of(&descriptor), Some(ClrEvent::Method(_))),
-        Decoded::Other(_) => record.hook() == Some(hook::CPU_CONFIG),
-        Decoded::Schema(_) | Decoded::ImageId { id: ImageId::Other, .. } => false,
-        _ => true,
-    }
-}
-
 fn describe_machine(record: &Record<'_>, builder: &mut Builder) {
     if let Some(fields) = record.payload().skip(20) {
         builder.trace.info.host = fields.wide().text();
     }
-}
-
-/// How many of the leading rows of a queue are due.
-fn count_due<T>(rows: &[T], due_ns: u64, time_ns: impl Fn(&T) -> u64) -> usize {
-    if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(|row| time_ns(row) < due_ns).count() }
-}
-
-fn drain_due<T>(rows: &mut Vec<T>, due_ns: u64, time_ns: impl Fn(&T) -> u64) -> std::vec::Drain<'_, T> {
-    rows.drain(..count_due(rows, due_ns, time_ns))
 }
