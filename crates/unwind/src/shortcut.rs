@@ -41,21 +41,50 @@ impl Shortcut {
     }
 }
 
+/// A caller that a walk has passed.
+#[derive(Clone, Copy)]
+struct Rung {
+    top: u64,
+    return_address: u64,
+    site: Site,
+    shortcut: Shortcut,
+}
+
+/// The callers of a thread's last walk, innermost first. The next walk finds most of them where they were,
+/// and then need not wait for each lookup to learn where the next return address lies.
+#[derive(Clone, Default)]
+pub(crate) struct Ladder {
+    /// What the addresses were looked up in.
+    pub space: u64,
+    last: Vec<Rung>,
+    next: Vec<Rung>,
+}
+
+impl Ladder {
+    pub(crate) fn new(space: u64) -> Self {
+        Self { space, ..Self::default() }
+    }
+}
+
 /// Appends the frames from `site` to the thread's entry. After `None` they are to be thrown away.
 #[inline]
 pub(crate) fn walk(
     capture: &Capture,
     mut site: Site,
     code: &mut impl Code,
+    Ladder { last, next, .. }: &mut Ladder,
     frames: &mut Vec<FrameId>,
 ) -> Option<()> {
     let (architecture, mut memory) = (capture.registers.architecture, Memory::new(capture));
     let mut top = capture.registers.get(architecture.stack_pointer())?;
     let mut frame_pointer = capture.registers.get(architecture.frame_pointer())?;
+    let mut shortcut = code.shortcut(site)?;
+    std::mem::swap(last, next);
+    next.clear();
+    let mut above = &last[..];
     loop {
         frames.push(site.frame);
-        let Shortcut::Step { from_frame_pointer, distance, return_slot, frame_pointer_slot } =
-            code.shortcut(site)?
+        let Shortcut::Step { from_frame_pointer, distance, return_slot, frame_pointer_slot } = shortcut
         else {
             return Some(());
         };
@@ -69,6 +98,18 @@ pub(crate) fn walk(
             frame_pointer = memory.word(in_frame(slot)?)?;
         }
         top = callers_top;
-        site = code.calling_site(architecture.code_address(return_address))?;
+        while let [rung, rest @ ..] = above
+            && rung.top < top
+        {
+            above = rest;
+        }
+        (site, shortcut) = match above.first() {
+            Some(rung) if rung.return_address == return_address => (rung.site, rung.shortcut),
+            _ => {
+                let site = code.calling_site(architecture.code_address(return_address))?;
+                (site, code.shortcut(site)?)
+            }
+        };
+        next.push(Rung { top, return_address, site, shortcut });
     }
 }

@@ -9,7 +9,7 @@ use tracesift_trace::{Builder, Frame, FrameId, Id, ModuleId, ModuleKind, Process
 use crate::image::Image;
 use crate::instructions::{self, WINDOW};
 use crate::rule::Rule;
-use crate::shortcut::Shortcut;
+use crate::shortcut::{Ladder, Shortcut};
 use crate::tables::Context;
 use crate::walk::{self, Code, Site};
 use crate::{Architecture, Capture, forward};
@@ -21,6 +21,8 @@ pub type ReadCode = fn(pid: u32, address: u64, out: &mut [u8]) -> bool;
 const CACHE_BITS: u32 = 14;
 /// The threads whose last stack is kept, at one place each.
 const RECENT_THREADS: usize = 256;
+/// Fewer, as a ladder takes ten times the memory.
+const LADDERS: usize = 16;
 
 enum Binary {
     Unread(Arc<File>),
@@ -60,6 +62,7 @@ pub struct Unwinder {
     recent: Vec<Vec<(FrameId, StackId)>>,
     /// The builder's, as `recent` knows it.
     stack_generation: u64,
+    ladders: [Ladder; LADDERS],
     frames: Vec<FrameId>,
 }
 
@@ -77,6 +80,7 @@ impl Unwinder {
             cache: vec![None; 1 << CACHE_BITS],
             recent: vec![Vec::new(); RECENT_THREADS],
             stack_generation: 0,
+            ladders: Default::default(),
             frames: Vec::new(),
         }
     }
@@ -99,10 +103,13 @@ impl Unwinder {
         let architecture = capture.registers.architecture;
         let mut frames = std::mem::take(&mut self.frames);
         frames.clear();
+        let ladder = std::mem::take(&mut self.ladders[thread.index() % LADDERS]);
+        let mut ladder = if ladder.space == space { ladder } else { Ladder::new(space) };
         let mut code = ProcessCode { unwinder: self, builder, time_ns, process, space, architecture };
-        if !walk::walk(capture, &mut code, &mut frames) {
+        if !walk::walk(capture, &mut code, &mut ladder, &mut frames) {
             frames.push(FrameId::TRUNCATED);
         }
+        self.ladders[thread.index() % LADDERS] = ladder;
 
         if self.stack_generation != builder.stack_generation() {
             self.stack_generation = builder.stack_generation();

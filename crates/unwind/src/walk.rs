@@ -12,7 +12,7 @@ use tracesift_trace::FrameId;
 
 use crate::capture::{Memory, Registers};
 use crate::rule::{Rule, Step};
-use crate::shortcut::{self, Shortcut};
+use crate::shortcut::{self, Ladder, Shortcut};
 use crate::{Architecture, Capture};
 
 /// Above what an 8 MB stack of the smallest frames holds. It stops a signal frame that leads to itself.
@@ -36,9 +36,14 @@ pub(crate) trait Code {
 }
 
 /// Fills an empty list with the frames, innermost first. Returns whether they reach the thread's entry.
-pub(crate) fn walk(capture: &Capture, code: &mut impl Code, frames: &mut Vec<FrameId>) -> bool {
+pub(crate) fn walk(
+    capture: &Capture,
+    code: &mut impl Code,
+    ladder: &mut Ladder,
+    frames: &mut Vec<FrameId>,
+) -> bool {
     let site = code.stopped_site(capture.registers.pc);
-    shortcut::walk(capture, site, code, frames).is_some() || {
+    shortcut::walk(capture, site, code, ladder, frames).is_some() || {
         frames.clear();
         walk_fully(capture, site, code, frames)
     }
