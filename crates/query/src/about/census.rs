@@ -49,7 +49,11 @@ pub struct WeightChoice {
     pub unit: Unit,
 }
 
-const CLOCKS: [&str; 2] = ["task-clock", "cpu-clock"];
+pub(super) fn unit_of(metric: &Metric) -> Unit {
+    let is_time =
+        metric.kind == MetricKind::Nanoseconds || matches!(&*metric.name, "task-clock" | "cpu-clock");
+    if is_time { Unit::Nanoseconds } else { Unit::Count }
+}
 
 impl Census {
     pub(crate) fn of(trace: &Trace) -> Self {
@@ -127,9 +131,8 @@ fn weight_choices(trace: &Trace, metrics: &[(MetricId, &Metric)], kinds: &[Event
         unit,
     };
     let of_metric = |&(id, metric): &(MetricId, &Metric)| {
-        let is_time = metric.kind == MetricKind::Nanoseconds || CLOCKS.contains(&&*metric.name);
         let label = if id == MetricId::CPU { "Samples" } else { &metric.name };
-        choice(Weight::Metric(id), &metric.name, label, if is_time { Unit::Nanoseconds } else { Unit::Count })
+        choice(Weight::Metric(id), &metric.name, label, unit_of(metric))
     };
     // What has stacks comes first, as it makes the better default and wins a shared name.
     let (gathered, with_stacks): (Vec<_>, Vec<_>) =

@@ -43,7 +43,10 @@ impl Engine {
     }
 
     pub fn unit(&self, weight: Weight) -> Unit {
-        self.weight_choice(weight).map_or(Unit::Count, |choice| choice.unit)
+        match weight {
+            Weight::Metric(metric) => super::census::unit_of(&self.trace().metrics[metric]),
+            _ => self.weight_choice(weight).map_or(Unit::Count, |choice| choice.unit),
+        }
     }
 
     /// The time that one unit of weight stands for, if the query counts the timer's samples.
