@@ -111,6 +111,10 @@ def scale() -> None:
             os.sched_setaffinity(0, cpus)
     for processes in [1000, 10000]:
         launch(f"{processes} processes", "sh", "-c", f"for i in $(seq {processes}); do /bin/true; done")
+    build_in_new_folder = (
+        'cargo build -q --release -p tracesift-plan --manifest-path "$0" --target-dir "$(mktemp -dp .)"'
+    )
+    launch("a parallel cargo build", "sh", "-c", build_in_new_folder, str(WORKLOADS.parent / "Cargo.toml"))
 
 
 def kills() -> None:
