@@ -13,7 +13,7 @@ use super::xpress;
 use crate::record::Record;
 
 /// A larger plain buffer is loaded in slices of this size, which stay in the cache and hold any record.
-const SLICE_LEN: usize = 1 << 17;
+const SLICE_LEN: usize = 1 << 16;
 
 /// A buffer's records from one of them on.
 #[derive(Clone, Copy)]

@@ -105,9 +105,8 @@ impl<J: Job> Pool<J> {
         Self { shared, workers, issued: 0 }
     }
 
-    /// The owner's included.
-    pub fn cores(&self) -> usize {
-        self.workers.len() + 1
+    pub fn workers(&self) -> usize {
+        self.workers.len()
     }
 
     pub fn submit(&mut self, job: J) -> Ticket {

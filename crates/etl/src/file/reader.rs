@@ -16,9 +16,11 @@ use crate::header::{Header, MODE_COMPRESSED};
 use crate::record::Record;
 
 /// How many buffers the busy processors load ahead of their use.
-const AHEAD_FOR_EACH_CORE: usize = 4;
+const AHEAD_FOR_EACH_WORKER: usize = 6;
 /// The most that is loaded ahead, beside one buffer of each processor.
 const READ_AHEAD_BYTES: usize = 16 << 20;
+/// This many plain bytes, or a sixteenth as many compressed ones, are read sooner without other threads.
+const SMALL_BYTES: u64 = 4 << 20;
 /// The most that one compressed buffer of each processor may expand to together.
 const MAX_OPEN_BYTES: u64 = 1 << 30;
 /// Real files expand tenfold.
@@ -105,11 +107,13 @@ impl Reader {
         mut visit: impl FnMut(&Record<'_>, &D::Note),
     ) -> io::Result<Pass> {
         let streams = &self.index.streams;
-        let pool = Pool::new(self.buffer_counts().0 > 8);
+        let work =
+            |place: &Place| u64::from(place.stored) * if place.header.is_compressed() { 16 } else { 1 };
+        let pool = Pool::new(streams.iter().flatten().map(work).sum::<u64>() > SMALL_BYTES);
         let mut loader = Loader {
             input: &self.input,
             digest,
-            ahead: AHEAD_FOR_EACH_CORE * pool.cores(),
+            ahead: 1 + AHEAD_FOR_EACH_WORKER * pool.workers(),
             room: READ_AHEAD_BYTES / (self.header.buffer_size as usize).max(1 << 16),
             pool,
             spare: Vec::new(),
