@@ -41,7 +41,6 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
-        crate::memory::prefer_huge_pages();
         match self {
             Self::Info(options) => options.run(),
             Self::Report(options) => options.run(),

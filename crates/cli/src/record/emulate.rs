@@ -8,7 +8,6 @@ use tracesift_etl::Emulation;
 use tracesift_record::{Destination, Place, Request, Target};
 
 use super::{say, values};
-use crate::memory;
 use crate::terminal::{Progress, units, warn};
 
 /// What only a live recording can do.
@@ -46,8 +45,7 @@ impl EmulateOptions {
     }
 
     pub fn run(&self, input: &Path, request: Request, destination: &Destination) -> Result<()> {
-        memory::prefer_huge_pages();
-        memory::blame(input);
+        crate::memory::blame(input);
         tracesift_record::output::remove_unfinished_on_signal();
         let progress = Progress::start("Filtering");
         let emulation = Emulation::new(tracesift_formats::open_etl(input)?, &self.selection(request));

@@ -35,7 +35,6 @@ pub struct Opened {
 }
 
 pub fn read_trace(path: &Path) -> Result<Trace> {
-    crate::memory::prefer_huge_pages();
     crate::memory::blame(path);
     let read = || {
         let mut input = BufReader::new(File::open(path)?);

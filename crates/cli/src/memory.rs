@@ -1,12 +1,4 @@
-//! The process's allocator: the system's, with a clear end when memory runs out, and huge pages for readers.
-
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod huge_pages;
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-mod huge_pages {
-    pub fn prefer_huge_pages() {}
-    pub(super) fn offer(_block: *mut u8, _size: usize) {}
-}
+//! The process's allocator: the system's, with a clear end when memory runs out.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
@@ -14,7 +6,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-pub use self::huge_pages::prefer_huge_pages;
 use crate::Status;
 
 #[global_allocator]
@@ -37,15 +28,9 @@ pub fn fail_with(status: Status) {
 
 struct Allocator;
 
-impl Allocator {
-    #[inline]
-    fn deliver(block: *mut u8, size: usize) -> *mut u8 {
-        if block.is_null() {
-            exhausted();
-        }
-        huge_pages::offer(block, size);
-        block
-    }
+#[inline]
+fn or_exit(block: *mut u8) -> *mut u8 {
+    if block.is_null() { exhausted() } else { block }
 }
 
 #[cold]
@@ -61,17 +46,17 @@ fn exhausted() -> ! {
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        Self::deliver(unsafe { System.alloc(layout) }, layout.size())
+        or_exit(unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above. These blocks get no huge pages, since many are sparse tables.
-        Self::deliver(unsafe { System.alloc_zeroed(layout) }, 0)
+        // SAFETY: as above.
+        or_exit(unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above.
-        Self::deliver(unsafe { System.realloc(block, layout, size) }, size)
+        or_exit(unsafe { System.realloc(block, layout, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
