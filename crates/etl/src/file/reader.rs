@@ -16,7 +16,7 @@ use crate::header::{Header, MODE_COMPRESSED};
 use crate::record::Record;
 
 /// How many buffers the busy processors load ahead of their use.
-const AHEAD_FOR_EACH_WORKER: usize = 6;
+const AHEAD_FOR_EACH_WORKER: usize = 3;
 /// The most that is loaded ahead, beside one buffer of each processor.
 const READ_AHEAD_BYTES: usize = 16 << 20;
 /// This many plain bytes, or a sixteenth as many compressed ones, are read sooner without other threads.
