@@ -1,6 +1,7 @@
 //! The chunks of the prefix tree. A frame calls few others, so a node names its frame by its place among those.
 
 use std::io;
+use std::ops::Range;
 
 use super::columns::{Column, FULL_ROWS, Payload, Table, id};
 use super::{Chunk, ChunkKind};
@@ -18,19 +19,37 @@ const MOST_CALLEES: usize = 62;
 /// What the nodes of a file have shown so far.
 #[derive(Default)]
 pub(super) struct Callees {
-    /// For the empty stack and then each frame, in the order of their first use.
-    by_caller: Vec<Vec<FrameId>>,
+    /// For the empty stack and then each frame, where its callees are in `lists`.
+    by_caller: Vec<Range<u32>>,
+    /// Each in the order of first use, with room up to a power of two. Many small lists would pin the heap.
+    lists: Vec<FrameId>,
     highest: u64,
+}
+
+fn caller_index(parent: StackId, nodes: &[StackNode]) -> usize {
+    if parent == StackId::EMPTY { 0 } else { nodes[parent.index()].frame.index() + 1 }
 }
 
 impl Callees {
     #[inline]
-    fn of(&mut self, parent: StackId, nodes: &[StackNode]) -> (&mut Vec<FrameId>, &mut u64) {
-        let index = if parent == StackId::EMPTY { 0 } else { nodes[parent.index()].frame.index() + 1 };
-        if self.by_caller.len() <= index {
-            self.by_caller.resize(index + 1, Vec::new());
+    fn of(&self, caller: usize) -> &[FrameId] {
+        self.by_caller.get(caller).map_or(&[], |list| &self.lists[list.start as usize..list.end as usize])
+    }
+
+    fn remember(&mut self, caller: usize, frame: FrameId) {
+        self.by_caller.resize(self.by_caller.len().max(caller + 1), 0..0);
+        let list = &mut self.by_caller[caller];
+        let count = list.len();
+        if count == 0 || count.is_power_of_two() {
+            let start = self.lists.len();
+            self.lists.extend_from_within(list.start as usize..list.end as usize);
+            self.lists.resize(start + (2 * count).max(1), frame);
+            *list = start as u32..(start + count) as u32;
         }
-        (&mut self.by_caller[index], &mut self.highest)
+        if count < MOST_CALLEES {
+            self.lists[list.end as usize] = frame;
+            list.end += 1;
+        }
     }
 
     /// Encodes the nodes from `first` on.
@@ -38,20 +57,20 @@ impl Callees {
         for (rows, first) in nodes[first..].chunks(FULL_ROWS).zip((first..).step_by(FULL_ROWS)) {
             let [mut codes, mut parents, mut above, mut below]: [Column; 4] = Default::default();
             for (&StackNode { parent, frame }, id) in rows.iter().zip(first..) {
-                let ((callees, highest), number) = (self.of(parent, nodes), u64::from(frame.0));
-                let code = match callees.iter().position(|&callee| callee == frame) {
+                let (caller, number) = (caller_index(parent, nodes), u64::from(frame.0));
+                let code = match self.of(caller).iter().position(|&callee| callee == frame) {
                     Some(place) => FIRST_CALLEE + place as u64,
-                    None if number > *highest => {
-                        above.put(number - std::mem::replace(highest, number));
+                    None if number > self.highest => {
+                        above.put(number - std::mem::replace(&mut self.highest, number));
                         ABOVE
                     }
                     None => {
-                        below.put(*highest - number);
+                        below.put(self.highest - number);
                         BELOW
                     }
                 };
                 if code < FIRST_CALLEE {
-                    remember(callees, frame);
+                    self.remember(caller, frame);
                 }
                 let follows_parent = parent.index() + 1 == id;
                 codes.put(code << 1 | u64::from(follows_parent));
@@ -71,24 +90,20 @@ impl Callees {
             let code = codes.take()?;
             let parent =
                 if code & 1 == 1 { StackId::new(nodes.len() - 1) } else { id(parents.take()?, nodes.len())? };
-            let (callees, highest) = self.of(parent, nodes.rows());
-            let mut new = |number| id(number, trace.frames.len()).inspect(|&frame| remember(callees, frame));
+            let caller = caller_index(parent, nodes.rows());
             let frame = match code >> 1 {
                 ABOVE => {
-                    *highest = highest.checked_add(above.take()?)?;
-                    new(*highest)?
+                    self.highest = self.highest.checked_add(above.take()?)?;
+                    id(self.highest, trace.frames.len())?
                 }
-                BELOW => new(highest.checked_sub(below.take()?)?)?,
-                code => *callees.get(usize::try_from(code - FIRST_CALLEE).ok()?)?,
+                BELOW => id(self.highest.checked_sub(below.take()?)?, trace.frames.len())?,
+                code => *self.of(caller).get(usize::try_from(code - FIRST_CALLEE).ok()?)?,
             };
+            if code >> 1 < FIRST_CALLEE {
+                self.remember(caller, frame);
+            }
             nodes.push(StackNode { parent, frame });
         }
         Some(())
-    }
-}
-
-fn remember(callees: &mut Vec<FrameId>, frame: FrameId) {
-    if callees.len() < MOST_CALLEES {
-        callees.push(frame);
     }
 }
