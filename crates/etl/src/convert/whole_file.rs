@@ -73,7 +73,11 @@ impl Digest for Notes {
                 Some(Frequent::Sample { address, tid }) => {
                     kept.push(&record, Note::Sample { address, tid, stack: None });
                 }
-                Some(Frequent::Walk(walk)) if let Some(frames) = walk.listed() => {
+                Some(Frequent::Walk(walk)) => {
+                    let Some(frames) = walk.listed() else {
+                        kept.push(&record, Note::Unread);
+                        continue;
+                    };
                     let slot = slot_of((frames.0.rest.len() as u64) << 32 ^ { frames }.next().unwrap_or(0));
                     if let Some((time, Note::Sample { tid, stack: stack @ None, .. })) = kept.last_mut()
                         && (time, *tid) == (walk.event_time, walk.tid)

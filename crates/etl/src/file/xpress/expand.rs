@@ -29,11 +29,7 @@ pub fn expand(input: &[u8], output: &mut [u8], limit: usize) -> Option<usize> {
             let next = flags.trailing_zeros() as usize;
             let literals = (next - used).min(MOST_LITERALS);
             (flags, used) = (flags & (flags - 1), next + 1);
-            let ahead = rest.first_chunk().unwrap_or_else(|| {
-                std::hint::cold_path();
-                padded[..rest.len()].copy_from_slice(rest);
-                &padded
-            });
+            let ahead = rest.first_chunk().unwrap_or_else(|| pad(rest, &mut padded));
             let room = output.get_mut(..written + SLACK)?;
             room[written..written + MOST_LITERALS].copy_from_slice(&ahead[..MOST_LITERALS]);
             if flags == 0 {
@@ -54,7 +50,6 @@ pub fn expand(input: &[u8], output: &mut [u8], limit: usize) -> Option<usize> {
                 let block: [u8; BLOCK] = at(room, from);
                 room[written..written + BLOCK].copy_from_slice(&block);
             } else {
-                std::hint::cold_path();
                 if length == ESCAPE {
                     let Some(whole) = read_whole_length(rest) else { break 'stream };
                     (length, rest) = whole;
@@ -66,6 +61,12 @@ pub fn expand(input: &[u8], output: &mut [u8], limit: usize) -> Option<usize> {
         }
     }
     (written <= limit).then_some(written)
+}
+
+#[cold]
+fn pad<'a, const N: usize>(end: &[u8], room: &'a mut [u8; N]) -> &'a [u8; N] {
+    room[..end.len()].copy_from_slice(end);
+    room
 }
 
 /// The distance, the length, and the bytes that they took. It has no branch, as none could be predicted.
@@ -90,6 +91,7 @@ fn read_whole_length(input: &[u8]) -> Option<(usize, &[u8])> {
     Some((length + MIN_MATCH, input.rest))
 }
 
+#[cold]
 #[inline(never)]
 fn copy_match(output: &mut [u8], to: usize, distance: usize, length: usize) {
     let from = to - distance;
