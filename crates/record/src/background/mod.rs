@@ -153,9 +153,16 @@ impl Background {
     fn ask<T: serde::de::DeserializeOwned>(&self, message: &Message) -> Result<Option<T>> {
         match self.session.call(message) {
             Ok(mut replies) => replies.receive(),
-            Err(error) if self.session.is_running() && self.ending().state == State::Crashed => Err(error),
+            Err(error) if self.is_deaf() => Err(error),
             Err(_) => Ok(None),
         }
+    }
+
+    /// Whether a host that refused a call runs on. One that was killed loses its socket before its lock.
+    fn is_deaf(&self) -> bool {
+        let pause = || std::thread::sleep(std::time::Duration::from_millis(20));
+        let runs = || self.session.is_running() && self.ending().state == State::Crashed;
+        (0..100).all(|_| runs().then(pause).is_some())
     }
 
     fn end(&self, message: &Message) -> Result<Ended> {

@@ -126,7 +126,8 @@ void simulate_step(void) {
     bool is_alive[MOST] = {0};
     PROCESSENTRY32 process = {.dwSize = sizeof process};
     for (BOOL more = Process32First(snapshot, &process); more; more = Process32Next(snapshot, &process)) {
-        if (belongs_to_this_test(&process) && is_new(process.th32ProcessID, 0)) {
+        // Wine lists a new process before it has its name.
+        if (process.szExeFile[0] && belongs_to_this_test(&process) && is_new(process.th32ProcessID, 0)) {
             processes[process_count++] = process;
             emit_process(&process, appears);
         }
