@@ -30,6 +30,9 @@ impl Context {
         address: Option<u64>,
         builder: &mut Builder,
     ) -> (StackId, regions::Window) {
+        if halves == walks::Halves::default() && address.is_none() {
+            return (StackId::EMPTY, regions::Window::ALWAYS);
+        }
         let process = self.tasks.row(at.task, builder).1;
         let stack = frames::Unresolved { process, halves, address };
         self.frames.resolve(stack, at.time_ns, &self.walks, builder)

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use tracesift_plan::known;
-use tracesift_trace::{Builder, Event, StackId};
+use tracesift_trace::{Builder, Event};
 
 use super::walks::Halves;
 use super::{Context, Moment, Task, drain_due};
@@ -90,10 +90,8 @@ impl Block {
         let count = due.len();
         let mut schemas = FxHashMap::default();
         for ((at, own_stack), record) in due.zip(self.records.iter()) {
-            let stack = match own_stack.unwrap_or_else(|| context.walks.of(at)) {
-                Halves { kernel: None, user: None } => StackId::EMPTY,
-                halves => context.stack_of(halves, at, None, builder).0,
-            };
+            let halves = own_stack.unwrap_or_else(|| context.walks.of(at));
+            let stack = context.stack_of(halves, at, None, builder).0;
             let thread = context.tasks.row(at.task, builder).0;
             let schema = schemas.entry(SchemaKey::of(&record)).or_insert_with(|| described.describe(&record));
             schema.add_event(record.payload(), &mut builder.trace, |kind| {

@@ -88,12 +88,6 @@ impl Reader {
         &self.header
     }
 
-    /// The number of buffers, and how many of them are compressed.
-    pub fn buffer_counts(&self) -> (usize, usize) {
-        let places = self.index.streams.iter().flatten();
-        (places.clone().count(), places.filter(|place| place.header.is_compressed()).count())
-    }
-
     /// Visits every readable record, the header's first. Records of one tick go by processor, so their
     /// order survives a rewrite of the file.
     pub fn for_each(&self, mut visit: impl FnMut(&Record<'_>)) -> io::Result<Damage> {

@@ -26,6 +26,9 @@ impl Engine {
     /// All of [`Engine::events`], searched on every core.
     pub fn all_events(&self, filter: &EventFilter) -> Vec<usize> {
         let all = self.event_indexes(filter);
+        if all.len() <= LEAST_SHARE {
+            return self.events_among(all, filter).collect();
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let share = all.len().div_ceil(cores).max(LEAST_SHARE);
         std::thread::scope(|scope| {
