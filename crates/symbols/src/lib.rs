@@ -86,7 +86,7 @@ impl Symbolizer {
         let folders = self.folders();
         // Downloads wait for the network, not for a core.
         let threads = if self.servers.is_empty() { parallel::cores() } else { parallel::MOST_THREADS };
-        let found = parallel::map_on(threads, &modules, |(id, frames)| {
+        let found = tracesift_parallel::map(threads, &modules, |(id, frames)| {
             let frames: Vec<FrameId> =
                 frames.iter().copied().filter(|&frame| !has_line(trace, frame)).collect();
             let addresses: Vec<u64> = frames.iter().map(|&frame| trace.frames[frame].address).collect();

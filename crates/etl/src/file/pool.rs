@@ -90,7 +90,7 @@ impl<J: Job> Pool<J> {
         let (queued, done, changed, changes) = Default::default();
         let state = Mutex::new(State { queued, done, sleepers: 0, is_watched: false, closed: false });
         let shared = Arc::new(Shared { state, changed, changes });
-        let cores = if parallel { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+        let cores = if parallel { tracesift_parallel::cores() } else { 1 };
         let spawn = |_| {
             let shared = Arc::clone(&shared);
             let work = move || {
@@ -99,7 +99,7 @@ impl<J: Job> Pool<J> {
                     state = shared.step(state, 0);
                 }
             };
-            std::thread::Builder::new().spawn(work).ok()
+            tracesift_parallel::spawn(work).ok()
         };
         let workers = (0..(cores - 1).min(MAX_WORKERS)).filter_map(spawn).collect();
         Self { shared, workers, issued: 0 }

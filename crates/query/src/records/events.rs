@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use tracesift_parallel::cores;
 use tracesift_trace::Id;
 
 use super::FieldText;
@@ -26,20 +27,10 @@ impl Engine {
     /// All of [`Engine::events`], searched on every core.
     pub fn all_events(&self, filter: &EventFilter) -> Vec<usize> {
         let all = self.event_indexes(filter);
-        if all.len() <= LEAST_SHARE {
-            return self.events_among(all, filter).collect();
-        }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let share = all.len().div_ceil(cores).max(LEAST_SHARE);
-        std::thread::scope(|scope| {
-            let search = |start: usize| {
-                let part = start..all.end.min(start + share);
-                scope.spawn(move || Vec::from_iter(self.events_among(part, filter)))
-            };
-            let searches = Vec::from_iter(all.clone().step_by(share).map(search));
-            let found = searches.into_iter().map(|search| search.join());
-            found.flat_map(|found| found.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-        })
+        let share = all.len().div_ceil(cores()).max(LEAST_SHARE);
+        let parts = Vec::from_iter(all.clone().step_by(share).map(|start| start..all.end.min(start + share)));
+        let search = |part: &Range<usize>| Vec::from_iter(self.events_among(part.clone(), filter));
+        tracesift_parallel::map(cores(), &parts, search).concat()
     }
 
     /// The indexes of the events that pass a filter, in time order.

@@ -15,6 +15,8 @@ const ERAS: usize = 8;
 /// With fewer samples for each slot, the kept sums would take more room than they save time.
 const SAMPLES_A_SLOT: usize = 2 * ERAS;
 const FEWEST_SAMPLES: usize = 1 << 16;
+/// Each has sums of its own.
+const THREADS: usize = 2;
 
 /// For one choice of threads and weight.
 #[derive(Default)]
@@ -31,7 +33,7 @@ impl Engine {
         let eras =
             self.era_sums.get(&Selection { time_ns: 0..u64::MAX, ..selection.clone() }, EraSums::default);
         let next = AtomicUsize::new(0);
-        let work = || {
+        let work = |_| {
             let mut sums = vec![0; slots];
             while let era @ ..ERAS = next.fetch_add(1, Ordering::Relaxed) {
                 let start_ns = |era: usize| {
@@ -41,12 +43,10 @@ impl Engine {
             }
             sums
         };
-        std::thread::scope(|scope| {
-            let other = scope.spawn(work);
-            let mut sums = work();
-            add_all(&mut sums, &other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            sums
-        })
+        let mut sums = tracesift_parallel::map(THREADS, &[(); THREADS], work);
+        let mut total = sums.pop().unwrap_or_default();
+        sums.iter().for_each(|sums| add_all(&mut total, sums));
+        total
     }
 
     fn add_era(

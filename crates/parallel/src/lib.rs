@@ -1,0 +1,40 @@
+//! Spreads independent jobs over the cores. A pool would cost more CPU time than these short jobs do.
+
+mod placement;
+
+use std::num::NonZero;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use placement::{spawn, spawn_scoped};
+
+/// How many threads of this process can run at once.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    *CORES
+}
+
+/// The result of `job` for each item, in the items' order. The caller's thread is one of `threads`.
+pub fn map<'a, T: Sync, R: Send>(threads: usize, items: &'a [T], job: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    let threads = threads.min(items.len());
+    if threads < 2 {
+        return items.iter().map(job).collect();
+    }
+    let next = AtomicUsize::new(0);
+    let work = || -> Vec<(usize, R)> {
+        let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        positions.map_while(|position| Some((position, job(items.get(position)?)))).collect()
+    };
+    let mut results = std::thread::scope(|scope| {
+        // A thread that cannot start leaves its share to the others.
+        let threads: Vec<_> = (1..threads).filter_map(|_| spawn_scoped(scope, work).ok()).collect();
+        let mut results = work();
+        for thread in threads {
+            results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|&(position, _)| position);
+    results.into_iter().map(|(_, result)| result).collect()
+}
