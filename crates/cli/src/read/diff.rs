@@ -53,7 +53,7 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> anyhow::Result<Status> {
         let open = |file: &PathBuf| {
-            let input = Input::open(std::slice::from_ref(file), &self.symbols, self.stacks.events())?;
+            let input = Input::open(std::slice::from_ref(file), &self.symbols, self.stacks.detail())?;
             let (query, engine) = (self.stacks.query(&self.filters, &input)?, input.engine);
             let weight = engine
                 .weight_choice(query.selection.weight)

@@ -9,7 +9,7 @@ use tracesift_query::{Engine, EventFilter, EventKind, FieldText, FieldsJson, uni
 use tracesift_trace::Event;
 
 use super::filters::Filters;
-use super::input::{Events, Input};
+use super::input::{Detail, Input};
 use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Output, style};
@@ -63,7 +63,7 @@ struct EventJson<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let input = Input::open(&self.files, &self.symbols, Events::Read)?;
+        let input = Input::open(&self.files, &self.symbols, Detail::Events)?;
         let engine = &input.engine;
         let all_kinds = &engine.census().event_kinds;
         let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| self.wants(&all_kinds[kind])).collect();

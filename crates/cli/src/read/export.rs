@@ -12,7 +12,7 @@ use tracesift_trace::sift;
 use tracesift_viewer::Api;
 
 use super::filters::{Filters, StackOptions};
-use super::input::{Events, Input};
+use super::input::{Detail, Input};
 use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::Progress;
@@ -117,8 +117,8 @@ impl Options {
         }
         let output = output.map(Output::at).transpose()?;
 
-        let (input, query) =
-            self.open(&self.files, if format == Format::Sift { Events::Read } else { self.stacks.events() })?;
+        let (input, query) = self
+            .open(&self.files, if format == Format::Sift { Detail::Events } else { self.stacks.detail() })?;
         let is_shaped = query.shape != Shape::default() || !query.search.is_empty();
         ensure!(
             format != Format::Sift || !is_shaped,
@@ -138,14 +138,14 @@ impl Options {
         Ok(notes::print_gaps(&gaps)?)
     }
 
-    fn open(&self, files: &[PathBuf], events: Events) -> anyhow::Result<(Input, Query)> {
-        let input = Input::open(files, &self.symbols, events)?;
+    fn open(&self, files: &[PathBuf], detail: Detail) -> anyhow::Result<(Input, Query)> {
+        let input = Input::open(files, &self.symbols, detail)?;
         let query = self.stacks.query(&self.filters, &input)?;
         Ok((input, query))
     }
 
     fn add_to_data_set(&self, file: &Path, folder: &Path) -> anyhow::Result<()> {
-        let (Input { engine, name }, query) = self.open(&[file.to_owned()], Events::Read)?;
+        let (Input { engine, name }, query) = self.open(&[file.to_owned()], Detail::Events)?;
         let progress = Progress::start(&format!("Exporting {}", name.display()));
         let write_table = |table| {
             let path = folder.join(export::parquet_path(engine.trace(), table));

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{anyhow, bail};
 use tracesift_query::{Engine, Error, Query, Selection, Shape, Tree, units};
 
-use super::input::{Events, Input};
+use super::input::{Detail, Input};
 use crate::terminal::harmless;
 
 // Which records count.
@@ -82,16 +82,16 @@ pub struct StackOptions {
 }
 
 impl StackOptions {
-    /// Whether the weight could be an event's count.
-    pub fn events(&self) -> Events {
+    /// Events are needed if the weight could be a count of them.
+    pub fn detail(&self) -> Detail {
         if self
             .weight
             .as_deref()
             .is_none_or(|name| ["samples", "wait", "blocked", "runnable"].contains(&name))
         {
-            Events::Skip
+            Detail::Stacks
         } else {
-            Events::Read
+            Detail::Events
         }
     }
 

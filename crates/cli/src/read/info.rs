@@ -9,7 +9,7 @@ use tracesift_query::{Engine, EventFilter, Selection, Weight, names, units};
 use tracesift_trace::{Id, MetricKind, Process};
 
 use super::filters::Filters;
-use super::input::{Events, Input};
+use super::input::{Detail, Input};
 use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Cell, Column, Output, Table, print_json, style};
@@ -50,7 +50,7 @@ struct Contents<'a> {
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
         let input =
-            Input::open(&self.files, &self.symbols, if self.all { Events::Read } else { Events::Skip })?;
+            Input::open(&self.files, &self.symbols, if self.all { Detail::Events } else { Detail::Stacks })?;
         let (engine, selection) = (&input.engine, self.filters.selection(&input.engine, &input.name)?);
         let contents = Contents::of(engine, &selection);
         if self.json {

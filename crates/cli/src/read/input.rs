@@ -11,11 +11,13 @@ use tracesift_trace::{SymbolStatus, Trace};
 use crate::symbolize::{SymbolOptions, name_frames};
 use crate::terminal::{Progress, warn};
 
-/// Decoding the fields of all events takes most of the time to read an .etl.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Events {
-    Read,
-    Skip,
+/// How much of a trace a command looks at, which decides how soon an .etl opens. Each includes the last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Stacks,
+    /// Those of file operations.
+    Paths,
+    Events,
 }
 
 /// One or several files, as one profile.
@@ -26,13 +28,13 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open(paths: &[PathBuf], symbols: &SymbolOptions, events: Events) -> anyhow::Result<Self> {
+    pub fn open(paths: &[PathBuf], symbols: &SymbolOptions, detail: Detail) -> anyhow::Result<Self> {
         let (trace, name) = match paths {
-            [path] => (open_trace(path, symbols, events)?, path.clone()),
+            [path] => (open_trace(path, symbols, detail)?, path.clone()),
             _ => {
                 let mut combiner = Combiner::default();
                 for path in paths {
-                    if !combiner.add(&open_trace(path, symbols, events)?) {
+                    if !combiner.add(&open_trace(path, symbols, detail)?) {
                         warn(format_args!(
                             "{} is left out, as an earlier file holds the same recording.",
                             path.display()
@@ -58,13 +60,17 @@ impl Input {
 }
 
 /// Also names the frames, unless the recorder did and no other symbols are given.
-fn open_trace(path: &Path, symbols: &SymbolOptions, events: Events) -> anyhow::Result<Trace> {
+fn open_trace(path: &Path, symbols: &SymbolOptions, detail: Detail) -> anyhow::Result<Trace> {
     crate::memory::blame(path);
     let symbolizer = symbols.symbolizer()?;
     let progress = Progress::start(&format!("Reading {}", path.display()));
     let mut trace = tracesift_formats::open(
         path,
-        &Options { skip_events: events == Events::Skip, symbols: Some(&symbolizer) },
+        &Options {
+            skip_events: detail < Detail::Events,
+            skip_paths: detail < Detail::Paths,
+            symbols: Some(&symbolizer),
+        },
     )?;
     tracesift_dotnet::add_profile(&mut trace).with_context(|| format!("cannot read {}", path.display()))?;
     drop(progress);

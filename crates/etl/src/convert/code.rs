@@ -9,14 +9,22 @@ use tracesift_trace::{
 
 use super::paths::Paths;
 use super::regions::{Regions, Window};
+use super::texts::{MethodName, Text, Texts};
 use crate::bytes::Wide;
 use crate::decode::{self, ImageId, Method, Phase};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Identity {
     link_time: u32,
     size: u32,
-    pdb: Option<([u8; 16], u32, Range<usize>)>,
+    pdb: Option<Pdb>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pdb {
+    guid: [u8; 16],
+    age: u32,
+    path: Text,
 }
 
 impl Identity {
@@ -24,13 +32,13 @@ impl Identity {
         if other.link_time != 0 || self.size == 0 {
             (self.link_time, self.size) = (other.link_time, other.size);
         }
-        self.pdb = self.pdb.take().or(other.pdb);
+        self.pdb = self.pdb.or(other.pdb);
     }
 }
 
 #[derive(Debug)]
 struct Image {
-    path: Range<usize>,
+    path: Text,
     checksum: u32,
     identity: Identity,
     /// The time of its latest record, which its identity records share.
@@ -41,8 +49,7 @@ struct Image {
 #[derive(Debug, Default)]
 struct Space {
     images: Regions<Image>,
-    /// Where each method's names are in the texts.
-    methods: Regions<Range<usize>>,
+    methods: Regions<MethodName>,
     /// Identity records whose image record is still to come: time, base and content.
     announced: Vec<(u64, u64, Identity)>,
     /// The ranges of ntdll.dll, in which every user thread starts.
@@ -54,16 +61,11 @@ pub(super) struct Code {
     pub paths: Paths,
     /// The kernel's, then each process's.
     spaces: Vec<Space>,
-    texts: Vec<u8>,
+    texts: Texts,
 }
 
 fn space_index(process: Option<ProcessId>) -> usize {
     process.map_or(0, |process| process.index() + 1)
-}
-
-fn store(texts: &mut Vec<u8>, text: &[u8]) -> Range<usize> {
-    texts.extend_from_slice(text);
-    texts.len() - text.len()..texts.len()
 }
 
 fn is_ntdll(path: Wide<'_>) -> bool {
@@ -78,12 +80,12 @@ impl Code {
         let image = space.images.observe(time_ns, phase, base, size, || {
             space.entry_points.extend(is_ntdll(path).then(|| base..base.saturating_add(size)));
             let identity = Identity { link_time, size: size as u32, pdb: None };
-            Image { path: store(&mut self.texts, path.0), checksum, identity, seen_ns: 0, module: None }
+            Image { path: self.texts.add(path.0), checksum, identity, seen_ns: 0, module: None }
         });
         image.seen_ns = time_ns;
-        space.announced.retain(|&(announced_ns, announced_base, ref identity)| {
+        space.announced.retain(|&(announced_ns, announced_base, identity)| {
             if (announced_ns, announced_base) == (time_ns, base) {
-                image.identity.fill_from(identity.clone());
+                image.identity.fill_from(identity);
             }
             announced_ns >= time_ns && announced_base != base
         });
@@ -93,7 +95,7 @@ impl Code {
         let identity = match id {
             ImageId::File { size, link_time } => Identity { link_time, size, pdb: None },
             ImageId::Pdb { guid, age, path } => {
-                Identity { pdb: Some((guid, age, store(&mut self.texts, path))), ..Identity::default() }
+                Identity { pdb: Some(Pdb { guid, age, path: self.texts.add(path) }), ..Identity::default() }
             }
             ImageId::Other => return,
         };
@@ -108,9 +110,8 @@ impl Code {
     pub fn method(&mut self, time_ns: u64, process: ProcessId, phase: Phase, method: &Method<'_>) {
         if !method.is_helper {
             let methods = &mut crate::slot(&mut self.spaces, space_index(Some(process))).methods;
-            methods.observe(time_ns, phase, method.start, method.size.into(), || {
-                store(&mut self.texts, method.names)
-            });
+            methods
+                .observe(time_ns, phase, method.start, method.size.into(), || self.texts.add_method(method));
         }
     }
 
@@ -145,22 +146,22 @@ impl Code {
         // At shutdown the runtime reports its methods as unloaded while they still run.
         let method =
             self.spaces[space_index(Some(process))].methods.find(address, time_ns, true, &mut window);
-        let Some(names) = method.map(|region| region.content.clone()) else {
+        let Some(name) = method.map(|region| region.content) else {
             return (
                 builder.trace.frames.intern(in_image.unwrap_or(Frame { module: ModuleId::UNKNOWN, address })),
                 window,
             );
         };
-        // A precompiled method lies in an image. Any other is one frame, told apart by where its names are.
+        // A precompiled method lies in an image. Any other is one frame, told apart by where its name is.
         let jit = || Frame {
             module: builder.module(Module::new(ModuleKind::Jit, b"[jit]")),
-            address: names.start as u64,
+            address: name.number(),
         };
         let place = in_image.unwrap_or_else(jit);
         let trace = &mut builder.trace;
         let frame = trace.frames.intern(place);
         if trace.symbols.of(frame).is_empty() {
-            let function = trace.function(place.module, &Method::full_name(&self.texts[names]));
+            let function = trace.function(place.module, &self.texts.method(name));
             trace.symbols.set(frame, [Location { function, file: StringId::EMPTY, line: 0 }]);
         }
         (frame, window)
@@ -168,13 +169,14 @@ impl Code {
 }
 
 impl Image {
-    fn describe(&self, kernel: bool, texts: &[u8], paths: &Paths) -> Module {
-        let Identity { link_time, size: image_size, ref pdb } = self.identity;
-        let (pdb_guid, pdb_age, pdb_path) = pdb.clone().unwrap_or_default();
-        let pdb_path = String::from_utf8_lossy(&texts[pdb_path]).into_owned();
+    fn describe(&self, kernel: bool, texts: &Texts, paths: &Paths) -> Module {
+        let Identity { link_time, size: image_size, pdb } = self.identity;
+        let text = |path| String::from_utf8_lossy(texts.get(path)).into_owned();
+        let (pdb_guid, pdb_age, pdb_path) =
+            pdb.map(|pdb| (pdb.guid, pdb.age, text(pdb.path))).unwrap_or_default();
         Module {
             kind: ModuleKind::Pe,
-            path: paths.for_users(Wide(&texts[self.path.clone()]).text()),
+            path: paths.for_users(Wide(texts.get(self.path)).text()),
             identity: ModuleIdentity::Pe {
                 link_time,
                 image_size,

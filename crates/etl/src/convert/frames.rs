@@ -44,7 +44,6 @@ pub(super) struct Frames {
     code_changed: bool,
     /// More records will come, so an imperfect stack gets an id that can be given a new meaning.
     pub provisional: bool,
-    stacks: FxHashMap<Unresolved, Resolved>,
     halves: FxHashMap<(ProcessId, StackId, Half), Resolved>,
     frames: FxHashMap<(ProcessId, u64), (FrameId, Window)>,
     reserved: FxHashMap<(Unresolved, StackId), StackId>,
@@ -73,7 +72,7 @@ impl Frames {
         builder: &mut Builder,
     ) -> (StackId, Window) {
         let stack = settled(stack, walks);
-        let resolved = self.cached(stack, time_ns, walks, builder);
+        let resolved = self.join(stack, time_ns, walks, builder);
         if !(self.provisional && (resolved.has_unknown || resolved.has_promise)) {
             return (resolved.stack, resolved.window);
         }
@@ -91,7 +90,6 @@ impl Frames {
     /// Completes the reserved stacks whose halves have come, and at the end all of them.
     pub fn revisit(&mut self, walks: &Walks, builder: &mut Builder) {
         if std::mem::take(&mut self.code_changed) {
-            self.stacks.clear();
             self.halves.clear();
             self.frames.clear();
         }
@@ -109,7 +107,7 @@ impl Frames {
                 self.awaiting_halves.push(reservation);
                 continue;
             }
-            let resolved = self.cached(stack, reservation.time_ns, walks, builder);
+            let resolved = self.join(stack, reservation.time_ns, walks, builder);
             builder.trace.stacks.complete(reservation.id, resolved.stack);
             if resolved.has_promise {
                 self.awaiting_halves.push(Reservation { stack, ..reservation });
@@ -117,15 +115,6 @@ impl Frames {
                 self.awaiting_names.push(reservation);
             }
         }
-    }
-
-    fn cached(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {
-        if let Some(&known) = self.stacks.get(&stack).filter(|known| known.window.holds(time_ns)) {
-            return known;
-        }
-        let resolved = self.join(stack, time_ns, walks, builder);
-        self.stacks.insert(stack, resolved);
-        resolved
     }
 
     fn join(&mut self, stack: Unresolved, time_ns: u64, walks: &Walks, builder: &mut Builder) -> Resolved {

@@ -14,6 +14,7 @@ mod regions;
 mod samples;
 mod slots;
 mod tasks;
+mod texts;
 mod waits;
 mod walks;
 mod whole_file;
@@ -29,7 +30,7 @@ use crate::record::{NO_ID, Record};
 use context::{Context, Moment, count_due, drain_due};
 use samples::TIMER;
 use tasks::Task;
-pub use whole_file::read_trace;
+pub use whole_file::{read_profile, read_trace};
 
 /// Three times the longest that a user half was seen to lag.
 const LAG_NS: u64 = 1_000_000_000;
@@ -89,16 +90,22 @@ impl Converter {
                 self.samples.gather(at(old), record.counters(), ran_since_last_switch);
                 self.waits.switch(at(old), switch.old_runnable, new);
             }
-            Some(Frequent::Interrupt) | None => self.push_rare(record, time_ns, builder),
+            Some(Frequent::Interrupt) if self.wanted == Events::None => {}
+            Some(Frequent::Interrupt) => self.queue_event(Decoded::INTERRUPT, record, time_ns, builder),
+            None => self.push_rare(record, time_ns, builder),
         }
     }
 
     fn push_walk(&mut self, walk: &Walk<'_>, cpu: u16) -> walks::Halves {
         let Context { tasks, walks, .. } = &mut self.context;
-        let halves = walks.logged(walk);
-        walks
-            .add(Moment { time_ns: self.clock.ns(walk.event_time), task: tasks.task(walk.tid), cpu }, halves);
-        halves
+        let at = Moment { time_ns: self.clock.ns(walk.event_time), task: tasks.task(walk.tid), cpu };
+        let logged = walks.logged(walk);
+        let completed = walks.complete(at, logged);
+        let innermost = walk.listed().and_then(|mut frames| frames.next());
+        if !innermost.is_some_and(|address| self.samples.attach(at, address, completed)) {
+            walks.add(at, logged, completed);
+        }
+        logged
     }
 
     #[inline(never)]

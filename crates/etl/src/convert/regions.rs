@@ -1,6 +1,9 @@
 //! Ranges of addresses with their lifetimes, where a later record can tell of an earlier time.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 use crate::decode::Phase;
 
@@ -39,21 +42,25 @@ pub(super) struct Region<T> {
     pub start: u64,
     end: u64,
     from_ns: u64,
-    until_ns: Option<u64>,
+    /// [`NEVER`] while it is loaded.
+    until_ns: u64,
     pub content: T,
 }
+
+const NEVER: u64 = u64::MAX;
 
 #[derive(Debug)]
 pub(super) struct Regions<T> {
     rows: Vec<Region<T>>,
-    newest: FxHashMap<u64, u32>,
+    /// The newest row of each start.
+    newest: HashTable<u32>,
     /// Rows by start, each with the highest end up to it. Made when it is first needed.
     sorted: Vec<(u64, u64, u32)>,
 }
 
 impl<T> Default for Regions<T> {
     fn default() -> Self {
-        Self { rows: Vec::new(), newest: FxHashMap::default(), sorted: Vec::new() }
+        Self { rows: Vec::new(), newest: HashTable::new(), sorted: Vec::new() }
     }
 }
 
@@ -67,26 +74,32 @@ impl<T> Regions<T> {
         size: u64,
         content: impl FnOnce() -> T,
     ) -> &mut T {
-        let end = start.saturating_add(size);
-        let known = self.newest.get(&start).map(|&index| index as usize);
-        let index = known
-            .filter(|&index| phase != Phase::Start && self.rows[index].until_ns.is_none())
-            .unwrap_or_else(|| {
-                let vacant_since_ns =
-                    known.map_or(0, |index| *self.rows[index].until_ns.get_or_insert(time_ns));
-                let from_ns = if phase == Phase::Start { time_ns } else { vacant_since_ns };
-                self.newest.insert(start, self.rows.len() as u32);
-                self.rows.push(Region { start, end, from_ns, until_ns: None, content: content() });
-                self.rows.len() - 1
+        let (next, rows) = (self.rows.len(), &mut self.rows);
+        let start_of = |&index: &u32| rows[index as usize].start;
+        let entry =
+            self.newest.entry(hash(start), |index| start_of(index) == start, |index| hash(start_of(index)));
+        let newest = entry.or_insert(next as u32).into_mut();
+        let known = rows.get_mut(*newest as usize);
+        if phase == Phase::Start || known.as_ref().is_none_or(|known| known.until_ns != NEVER) {
+            let vacant_since_ns = known.map_or(0, |known| {
+                known.until_ns = if known.until_ns == NEVER { time_ns } else { known.until_ns };
+                known.until_ns
             });
-        if phase == Phase::End {
-            self.rows[index].until_ns = Some(time_ns);
+            let from_ns = if phase == Phase::Start { time_ns } else { vacant_since_ns };
+            let end = start.saturating_add(size);
+            rows.push(Region { start, end, from_ns, until_ns: NEVER, content: content() });
+            *newest = next as u32;
         }
-        &mut self.rows[index].content
+        let region = &mut rows[*newest as usize];
+        if phase == Phase::End {
+            region.until_ns = time_ns;
+        }
+        &mut region.content
     }
 
     pub fn newest_at(&mut self, start: u64) -> Option<&mut T> {
-        Some(&mut self.rows[*self.newest.get(&start)? as usize].content)
+        let index = *self.newest.find(hash(start), |&index| self.rows[index as usize].start == start)?;
+        Some(&mut self.rows[index as usize].content)
     }
 
     /// The newest region that held `address` at that time. With `lingering`, unloading does not end one.
@@ -105,7 +118,7 @@ impl<T> Regions<T> {
         for &(.., index) in candidates.take_while(|entry| entry.1 > address) {
             let Region { end, from_ns, until_ns, .. } = self.rows[index as usize];
             if address < end {
-                let gone_ns = until_ns.filter(|_| !lingering).map(|until_ns| until_ns.saturating_add(1));
+                let gone_ns = until_ns.checked_add(1).filter(|_| !lingering);
                 gone_ns.into_iter().chain([from_ns]).for_each(|change_ns| window.split(change_ns, time_ns));
                 if from_ns <= time_ns && gone_ns.is_none_or(|gone_ns| time_ns < gone_ns) {
                     newest = newest.max(Some((from_ns, index)));
@@ -125,4 +138,8 @@ impl<T> Regions<T> {
             *end = highest_end;
         }
     }
+}
+
+fn hash(start: u64) -> u64 {
+    FxBuildHasher.hash_one(start)
 }

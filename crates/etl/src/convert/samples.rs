@@ -1,6 +1,5 @@
 //! Timer samples, counter samples, and counters that are read at context switches.
 
-use rustc_hash::FxHashMap;
 use tracesift_trace::{Builder, Metric, MetricId, MetricKind, Sample, StackId, ThreadId};
 
 use super::regions::Window;
@@ -22,39 +21,37 @@ struct Row {
     time_ns: u64,
     task: Task,
     cpu: u16,
-    /// The sampling source, or the number of the gathered counter.
-    source: u16,
-    /// The instruction pointer, or how much the counter grew.
+    /// The place of the sampling source, or the number of the gathered counter.
+    source: u8,
+    /// The value is the sample's own stack, which starts at its instruction pointer.
+    is_walked: bool,
+    /// Else it is the instruction pointer, or how much the counter grew.
     value: u64,
 }
 
 impl Row {
-    fn new(Moment { time_ns, task, cpu }: Moment, source: u16, value: u64) -> Self {
-        Self { time_ns, task, cpu, source, value }
+    fn new(Moment { time_ns, task, cpu }: Moment, source: u8, value: u64) -> Self {
+        Self { time_ns, task, cpu, source, is_walked: false, value }
+    }
+
+    fn walked(self, halves: Halves) -> Self {
+        Self { is_walked: true, value: halves.to_bits(), ..self }
     }
 
     /// Most samples repeat one of the `latest`.
     #[inline(always)]
-    fn sample(
-        self,
-        latest: &mut [Option<Seen>; SLOTS],
-        context: &mut Context,
-        builder: &mut Builder,
-    ) -> Sample {
-        let Self { time_ns, task, cpu, value: address, .. } = self;
+    fn sample(self, latest: &mut [Seen; SLOTS], context: &mut Context, builder: &mut Builder) -> Sample {
+        let Self { time_ns, task, cpu, value, is_walked, .. } = self;
         let at = Moment { time_ns, task, cpu };
-        let halves = context.walks.of(at);
-        let slot =
-            &mut latest[usize::from(slot_of(address ^ u64::from(task.0) << 32 ^ u64::from(cpu) << 24))];
-        let is_same = |seen: &Seen| (seen.address, seen.task, seen.halves) == (address, task, halves);
-        let seen = match slot {
-            Some(seen) if is_same(seen) && seen.window.holds(time_ns) => seen,
-            _ => {
-                let (stack, window) = context.stack_of(halves, at, Some(address), builder);
-                let thread = context.tasks.row(task, builder).0;
-                slot.insert(Seen { address, task, halves, window, thread, stack })
-            }
-        };
+        let halves = if is_walked { value } else { context.walks.of(at).to_bits() };
+        let key = [value, halves, u64::from(task.0) << 1 | u64::from(is_walked)];
+        let seen = &mut latest[usize::from(slot_of(key[0] ^ key[2] << 40))];
+        let differences = seen.key.iter().zip(key).fold(0, |bits, (known, new)| bits | known ^ new);
+        if differences != 0 || !seen.window.holds(time_ns) {
+            let address = (!is_walked).then_some(value);
+            let (stack, window) = context.stack_of(Halves::from_bits(halves), at, address, builder);
+            *seen = Seen { key, window, thread: context.tasks.row(task, builder).0, stack };
+        }
         Sample::cpu(time_ns, seen.thread, cpu, seen.stack)
     }
 }
@@ -62,16 +59,20 @@ impl Row {
 /// What a sample turned out to be.
 #[derive(Clone, Copy)]
 struct Seen {
-    address: u64,
-    task: Task,
-    halves: Halves,
+    key: [u64; 3],
     window: Window,
     thread: ThreadId,
     stack: StackId,
 }
 
+impl Seen {
+    const NOTHING: Self =
+        Self { key: [u64::MAX; 3], window: Window::ALWAYS, thread: ThreadId(0), stack: StackId::EMPTY };
+}
+
 #[derive(Debug, Default)]
 struct Source {
+    id: u16,
     name: String,
     /// Each interval, from the time at which it was set.
     intervals: Vec<(u64, u32)>,
@@ -81,7 +82,11 @@ struct Source {
 #[derive(Debug, Default)]
 pub(super) struct Samples {
     sampled: Vec<Row>,
-    sources: FxHashMap<u16, Source>,
+    /// For each processor, where its last sample is in `sampled`.
+    last: Vec<usize>,
+    timer: Source,
+    /// The first has place 1, since 0 is the timer's.
+    counters: Vec<Source>,
     gathered: Vec<Row>,
     gathered_names: Vec<String>,
     /// The counters of each processor at its last switch.
@@ -90,13 +95,34 @@ pub(super) struct Samples {
 }
 
 impl Samples {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, at: Moment, address: u64, source: u16) {
-        self.sampled.push(Row::new(at, source, address));
+        if let Some(place) = self.place_of(source) {
+            *crate::slot(&mut self.last, at.cpu.into()) = self.sampled.len();
+            self.sampled.push(Row::new(at, place, address));
+        }
+    }
+
+    /// A sample of the timer, and at once its own stack.
+    #[inline(always)]
+    pub fn push_walked(&mut self, at: Moment, halves: Halves) {
+        self.sampled.push(Row::new(at, 0, 0).walked(halves));
+    }
+
+    /// Gives a stack to the processor's last sample, if it is that sample's. Says whether it was.
+    pub fn attach(&mut self, at: Moment, innermost: u64, halves: Halves) -> bool {
+        let last = self.last.get(usize::from(at.cpu)).and_then(|&index| self.sampled.get_mut(index));
+        let own = last.filter(|row| {
+            (row.time_ns, row.task, row.cpu) == (at.time_ns, at.task, at.cpu)
+                && (row.is_walked, row.value) == (false, innermost)
+        });
+        own.map(|row| *row = row.walked(halves)).is_some()
     }
 
     pub fn set_interval(&mut self, time_ns: u64, source: u32, interval: u32, name: String) {
-        if let Some(source) = u16::try_from(source).ok().and_then(|source| self.source(source)) {
+        if let Some(place) = u16::try_from(source).ok().and_then(|source| self.place_of(source)) {
+            let source =
+                place.checked_sub(1).map_or(&mut self.timer, |index| &mut self.counters[usize::from(index)]);
             source.intervals.extend((interval > 0).then_some((time_ns, interval)));
             if !name.is_empty() {
                 source.name = name;
@@ -104,9 +130,17 @@ impl Samples {
         }
     }
 
-    fn source(&mut self, source: u16) -> Option<&mut Source> {
-        (self.sources.len() < MAX_SOURCES || self.sources.contains_key(&source))
-            .then(|| self.sources.entry(source).or_default())
+    #[inline(always)]
+    fn place_of(&mut self, id: u16) -> Option<u8> {
+        if id == TIMER {
+            return Some(0);
+        }
+        let index = self.counters.iter().position(|source| source.id == id).or_else(|| {
+            let index = self.counters.len();
+            (index < MAX_SOURCES).then(|| self.counters.push(Source { id, ..Source::default() }))?;
+            Some(index)
+        })?;
+        Some(index as u8 + 1)
     }
 
     pub fn name_gathered(&mut self, mut names: Fields<'_>) {
@@ -138,31 +172,24 @@ impl Samples {
 
     /// Gives a sample the metric and the weight of its source.
     #[inline(always)]
-    fn weigh(&mut self, sample: Sample, source: u16, builder: &mut Builder) -> Option<Sample> {
-        if source == TIMER {
-            self.any_timer = true;
-            return Some(sample);
+    fn weigh(&mut self, sample: Sample, place: u8, builder: &mut Builder) -> Sample {
+        match place.checked_sub(1) {
+            None => {
+                self.any_timer = true;
+                sample
+            }
+            Some(index) => self.counters[usize::from(index)].weigh(sample, builder),
         }
-        let known = self.source(source)?;
-        let name = || if known.name.is_empty() { format!("source {source}") } else { known.name.clone() };
-        let metric = known
-            .metric
-            .unwrap_or_else(|| builder.trace.metrics.intern(Metric::new(name(), MetricKind::Sampled)));
-        known.metric = Some(metric);
-        Some(Sample {
-            metric,
-            weight: known.interval_at(sample.time_ns).unwrap_or(DEFAULT_COUNTER_INTERVAL),
-            ..sample
-        })
     }
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
         let later = self.sampled.split_off(count_due(&self.sampled, context.due_ns, |row| row.time_ns));
+        self.last.iter_mut().for_each(|index| *index = index.wrapping_sub(self.sampled.len()));
         // A sample has the size of a row, so they are collected in the same memory.
         let due = std::mem::replace(&mut self.sampled, later).into_iter();
-        let mut latest = [None; SLOTS];
+        let mut latest = [Seen::NOTHING; SLOTS];
         let mut samples: Vec<Sample> = due
-            .filter_map(|row| self.weigh(row.sample(&mut latest, context, builder), row.source, builder))
+            .map(|row| self.weigh(row.sample(&mut latest, context, builder), row.source, builder))
             .collect();
         if builder.trace.samples.is_empty() {
             builder.trace.samples = samples;
@@ -170,13 +197,13 @@ impl Samples {
             builder.trace.samples.append(&mut samples);
         }
         if self.any_timer {
-            let interval = self.sources.get(&TIMER).and_then(|timer| timer.intervals.last());
+            let interval = self.timer.intervals.last();
             builder.trace.info.sample_interval_ns =
                 interval.map_or(DEFAULT_TIMER_NS, |&(_, interval)| u64::from(interval) * 100);
         }
 
         let mut metrics = [None; 8];
-        for Row { time_ns, task, cpu, source, value } in
+        for Row { time_ns, task, cpu, source, value, .. } in
             drain_due(&mut self.gathered, context.due_ns, |row| row.time_ns)
         {
             let Some(thread) = context.tasks.known_row(task) else { continue };
@@ -195,6 +222,18 @@ impl Samples {
 }
 
 impl Source {
+    fn weigh(&mut self, sample: Sample, builder: &mut Builder) -> Sample {
+        let metric = *self.metric.get_or_insert_with(|| {
+            let name = if self.name.is_empty() { format!("source {}", self.id) } else { self.name.clone() };
+            builder.trace.metrics.intern(Metric::new(name, MetricKind::Sampled))
+        });
+        Sample {
+            metric,
+            weight: self.interval_at(sample.time_ns).unwrap_or(DEFAULT_COUNTER_INTERVAL),
+            ..sample
+        }
+    }
+
     /// Sampling starts before its interval is logged.
     fn interval_at(&self, time_ns: u64) -> Option<u32> {
         let later = self.intervals.partition_point(|&(since_ns, _)| since_ns <= time_ns);

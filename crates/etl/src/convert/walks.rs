@@ -29,6 +29,20 @@ pub(super) struct Halves {
     pub user: Option<Half>,
 }
 
+impl Halves {
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        let bits = |half: Option<Half>| u64::from(half.map_or(0, |half| half.0.get()));
+        bits(self.kernel) | bits(self.user) << 32
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        let half = |bits: u64| NonZeroU32::new(bits as u32).map(Half);
+        Self { kernel: half(bits), user: half(bits >> 32) }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Content {
     Promised,
@@ -78,26 +92,39 @@ impl Walks {
         Halves { kernel: kernel.map(&mut half), user: user.map(half) }
     }
 
+    /// Takes a thread's next stack record. A lone kernel half gets the promise of the user half.
     #[inline(always)]
-    pub fn add(&mut self, at: Moment, Halves { kernel, user }: Halves) {
-        let mut owed = self.thread(at).owed_user_half;
-        if let Some(user) = user {
-            owed.take().into_iter().for_each(|owed| self.halves[owed.index()] = Content::Same(user));
-        } else if kernel.is_some() && owed.is_none() {
-            owed = Some(push(&mut self.halves, Content::Promised));
+    pub fn complete(&mut self, at: Moment, Halves { kernel, user }: Halves) -> Halves {
+        let owed = &mut self.thread(at).owed_user_half;
+        match (*owed, user) {
+            (Some(promise), Some(user)) => {
+                *owed = None;
+                self.halves[promise.index()] = Content::Same(user);
+            }
+            (None, None) if kernel.is_some() => {
+                let user = Some(push(&mut self.halves, Content::Promised));
+                self.thread(at).owed_user_half = user;
+                return Halves { kernel, user };
+            }
+            (owed, None) => return Halves { kernel, user: owed },
+            (None, Some(_)) => {}
         }
-        let thread = self.thread(at);
-        thread.owed_user_half = owed;
-        let stacks = &mut thread.stacks;
+        Halves { kernel, user }
+    }
+
+    /// Keeps a stack for the thread's event at that time. `logged` is as before [`Walks::complete`].
+    pub fn add(&mut self, at: Moment, logged: Halves, completed: Halves) {
+        let stacks = &mut self.thread(at).stacks;
         if stacks.last().is_none_or(|last| last.0 < at.time_ns) {
-            return stacks.push((at.time_ns, Halves { kernel, user: user.or(owed) }));
+            return stacks.push((at.time_ns, completed));
         }
         let index = stacks.partition_point(|stack| stack.0 < at.time_ns);
         match stacks.get_mut(index).filter(|stack| stack.0 == at.time_ns) {
             Some((_, halves)) => {
-                *halves = Halves { kernel: halves.kernel.or(kernel), user: user.or(halves.user) }
+                *halves =
+                    Halves { kernel: halves.kernel.or(logged.kernel), user: logged.user.or(halves.user) }
             }
-            None => stacks.insert(index, (at.time_ns, Halves { kernel, user: user.or(owed) })),
+            None => stacks.insert(index, (at.time_ns, completed)),
         }
     }
 

@@ -10,35 +10,46 @@ use tracesift_trace::{Builder, Trace};
 use super::samples::TIMER;
 use super::slots::{SLOTS, Slot, slot_of};
 use super::walks::Halves;
-use super::{Converter, Events, Moment};
+use super::{Context, Converter, Events, Moment};
 use crate::decode::{Addresses, ClrEvent, Decoded, Frequent, ImageId, decode_frequent, decode_rare, hook};
 use crate::{Digest, Kept, Reader, Record};
 
 /// Reads a whole file. Only the frames of JIT-compiled code have names yet.
 pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
+    read(reader, Notes { events, file_names: true })
+}
+
+/// As [`read_trace`] with no events, and quicker still: file operations may lack their paths.
+pub fn read_profile(reader: &Reader) -> io::Result<Trace> {
+    read(reader, Notes { events: Events::None, file_names: false })
+}
+
+fn read(reader: &Reader, notes: Notes) -> io::Result<Trace> {
     let mut builder = Builder::default();
-    let mut converter = Converter::new(reader.header(), events);
+    let mut converter = Converter::new(reader.header(), notes.events);
     // For each processor, the stack in each slot.
     let mut latest: Vec<Vec<Halves>> = Vec::new();
     let pass = reader.for_each_kept(
-        Notes(events),
+        notes,
         #[inline(always)]
-        |record, note| match *note {
-            Note::Sample { address, tid, stack } => {
-                let Converter { clock, context, samples, .. } = &mut converter;
-                let at =
-                    Moment { time_ns: clock.ns(record.time), task: context.tasks.task(tid), cpu: record.cpu };
-                samples.push(at, address, TIMER);
-                if let Some(slot) = stack {
-                    context.walks.add(at, latest[usize::from(at.cpu)][usize::from(slot)]);
+        |record, note| {
+            let Converter { clock, context: Context { tasks, walks, .. }, samples, .. } = &mut converter;
+            let mut at =
+                |tid| Moment { time_ns: clock.ns(record.time), task: tasks.task(tid), cpu: record.cpu };
+            match *note {
+                Note::Sample { address, tid } => samples.push(at(tid), address, TIMER),
+                Note::Walked { tid, stack } => {
+                    let at = at(tid);
+                    let logged = latest[usize::from(at.cpu)][usize::from(stack)];
+                    samples.push_walked(at, walks.complete(at, logged));
                 }
+                Note::Stack(slot) => {
+                    let Some(Frequent::Walk(walk)) = decode_frequent(record) else { return };
+                    let slots = crate::slot(&mut latest, record.cpu.into());
+                    *crate::slot(slots, slot.into()) = converter.push_walk(&walk, record.cpu);
+                }
+                Note::Unread => converter.push(record, &mut builder),
             }
-            Note::Stack(slot) => {
-                let Some(Frequent::Walk(walk)) = decode_frequent(record) else { return };
-                let slots = crate::slot(&mut latest, record.cpu.into());
-                *crate::slot(slots, slot.into()) = converter.push_walk(&walk, record.cpu);
-            }
-            Note::Unread => converter.push(record, &mut builder),
         },
     )?;
     converter.now_ns = converter.clock.ns(pass.last_tick);
@@ -52,15 +63,21 @@ enum Note {
     Sample {
         address: u64,
         tid: u32,
-        /// Its stack record, which is left out, has the frames of the last [`Note::Stack`] with this slot.
-        stack: Option<Slot>,
+    },
+    /// A sample whose own stack record is left out: it has the frames of the last `Stack` with this slot.
+    Walked {
+        tid: u32,
+        stack: Slot,
     },
     Stack(Slot),
     Unread,
 }
 
 #[derive(Clone, Copy)]
-struct Notes(Events);
+struct Notes {
+    events: Events,
+    file_names: bool,
+}
 
 impl Digest for Notes {
     type Note = Note;
@@ -70,40 +87,44 @@ impl Digest for Notes {
         let mut latest: [Option<Addresses<'a>>; SLOTS] = [None; SLOTS];
         for record in records {
             match decode_frequent(&record) {
-                Some(Frequent::Sample { address, tid }) => {
-                    kept.push(&record, Note::Sample { address, tid, stack: None });
-                }
+                Some(Frequent::Sample { address, tid }) => kept.push(&record, Note::Sample { address, tid }),
                 Some(Frequent::Walk(walk)) => {
-                    let Some(frames) = walk.listed() else {
+                    let Some((frames, innermost)) =
+                        walk.listed().and_then(|all| Some((all, { all }.next()?)))
+                    else {
                         kept.push(&record, Note::Unread);
                         continue;
                     };
-                    let slot = slot_of((frames.0.rest.len() as u64) << 32 ^ { frames }.next().unwrap_or(0));
-                    if let Some((time, Note::Sample { tid, stack: stack @ None, .. })) = kept.last_mut()
-                        && (time, *tid) == (walk.event_time, walk.tid)
+                    let slot = slot_of((frames.0.rest.len() as u64) << 32 ^ innermost);
+                    if let Some((time, note)) = kept.last_mut()
+                        && let Note::Sample { address, tid } = *note
+                        && (time, tid, address) == (walk.event_time, walk.tid, innermost)
                         && latest[usize::from(slot)] == Some(frames)
                     {
-                        *stack = Some(slot);
+                        *note = Note::Walked { tid, stack: slot };
                     } else {
                         latest[usize::from(slot)] = Some(frames);
                         kept.push(&record, Note::Stack(slot));
                     }
                 }
-                Some(Frequent::Interrupt) if self.0 == Events::None => {}
-                None if self.0 == Events::None && !is_needed_without_events(record) => {}
+                Some(Frequent::Interrupt) if self.events == Events::None => {}
+                None if self.events == Events::None && !self.is_more_than_an_event(record) => {}
                 _ => kept.push(&record, Note::Unread),
             }
         }
     }
 }
 
-/// Whether a record is more to the converter than an event to list.
-#[inline(never)]
-fn is_needed_without_events(record: Record<'_>) -> bool {
-    match decode_rare(&record) {
-        Decoded::Provider(descriptor) => matches!(ClrEvent::of(&descriptor), Some(ClrEvent::Method(_))),
-        Decoded::Other(_) => record.hook() == Some(hook::CPU_CONFIG),
-        Decoded::Schema(_) | Decoded::ImageId { id: ImageId::Other, .. } => false,
-        _ => true,
+impl Notes {
+    /// Whether the converter does more with a record than to list it.
+    #[inline(never)]
+    fn is_more_than_an_event(self, record: Record<'_>) -> bool {
+        match decode_rare(&record) {
+            Decoded::Provider(descriptor) => matches!(ClrEvent::of(&descriptor), Some(ClrEvent::Method(_))),
+            Decoded::Other(_) => record.hook() == Some(hook::CPU_CONFIG),
+            Decoded::FileName(_) => self.file_names,
+            Decoded::Schema(_) | Decoded::ImageId { id: ImageId::Other, .. } => false,
+            _ => true,
+        }
     }
 }

@@ -9,7 +9,7 @@ pub struct Method<'a> {
     pub size: u32,
     /// A stub of the runtime, which is no method.
     pub is_helper: bool,
-    /// The type, the name and the signature: see [`Method::full_name`].
+    /// The rest of the payload, which starts with the names of the type and of the method.
     pub names: &'a [u8],
 }
 
@@ -17,10 +17,7 @@ impl<'a> Method<'a> {
     pub fn parse(mut fields: Fields<'a>) -> Option<Self> {
         let (module, start, size) = (fields.skip(8)?.u64()?, fields.u64()?, fields.u32()?);
         let is_helper = fields.skip(4)?.u32()? & 0x10 != 0;
-        let names = fields.rest;
-        fields.wide();
-        fields.wide();
-        Some(Self { module, start, size, is_helper, names: &names[..names.len() - fields.rest.len()] })
+        Some(Self { module, start, size, is_helper, names: fields.rest })
     }
 
     /// `Namespace.Type.Method`, from [`Method::names`].

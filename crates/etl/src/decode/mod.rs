@@ -122,6 +122,10 @@ pub enum Decoded<'a> {
     Other(Owner),
 }
 
+impl Decoded<'_> {
+    pub(crate) const INTERRUPT: Self = Self::Other(Owner::Unknown);
+}
+
 /// A record whose payload is too short for its kind is [`Owner::Unknown`]'s.
 #[inline(always)]
 pub fn decode<'a>(record: &Record<'a>) -> Decoded<'a> {
@@ -129,7 +133,7 @@ pub fn decode<'a>(record: &Record<'a>) -> Decoded<'a> {
         Some(Frequent::Sample { address, tid }) => Decoded::Sample { address, tid, source: 0 },
         Some(Frequent::Walk(walk)) => Decoded::Walk(walk),
         Some(Frequent::Switch(switch)) => Decoded::Switch(switch),
-        Some(Frequent::Interrupt) => Decoded::Other(Owner::Unknown),
+        Some(Frequent::Interrupt) => Decoded::INTERRUPT,
         None => decode_rare(record),
     }
 }

@@ -78,7 +78,7 @@ impl Stacks {
         let (node, next) = (StackNode { parent, frame }, parent.index() + 1);
         match self.nodes().get(next) {
             Some(&first) if first == node => StackId::new(next),
-            Some(_) => self.nodes.intern(node),
+            Some(_) => self.nodes.intern_among(node, |index, node| node.parent.index() + 1 != index),
             None => self.nodes.push(node),
         }
     }

@@ -143,7 +143,15 @@ impl<I: Id, T> Interned<I, T> {
 impl<I: Id, T: Hash + Eq> Interned<I, T> {
     #[inline]
     pub fn intern(&mut self, row: T) -> I {
-        self.find(&row).unwrap_or_else(|| self.push(row))
+        self.intern_among(row, |_, _| true)
+    }
+
+    /// Looks only among the rows that are `wanted`, given their index. Every call must want the same ones.
+    #[inline]
+    pub(crate) fn intern_among(&mut self, row: T, wanted: impl Fn(usize, &T) -> bool) -> I {
+        self.index_new_rows(wanted);
+        let hash = FxBuildHasher.hash_one(&row);
+        self.find(hash, &row).unwrap_or_else(|| self.add(hash, row))
     }
 
     pub(crate) fn intern_borrowed<B>(&mut self, row: &B) -> I
@@ -151,25 +159,32 @@ impl<I: Id, T: Hash + Eq> Interned<I, T> {
         B: Hash + Eq + ToOwned<Owned = T> + ?Sized,
         T: Borrow<B>,
     {
-        self.find(row).unwrap_or_else(|| self.push(row.to_owned()))
+        self.index_new_rows(|_, _| true);
+        let hash = FxBuildHasher.hash_one(row);
+        self.find(hash, row).unwrap_or_else(|| self.add(hash, row.to_owned()))
     }
 
     #[inline]
-    fn find<B: Hash + Eq + ?Sized>(&mut self, row: &B) -> Option<I>
+    fn find<B: Eq + ?Sized>(&self, hash: u64, row: &B) -> Option<I>
     where
         T: Borrow<B>,
     {
-        if self.indexed < self.rows.len() {
-            self.index_new_rows();
-        }
-        let is_row = |&at: &u32| self.rows[at as usize].borrow() == row;
-        self.index.find(FxBuildHasher.hash_one(row), is_row).map(|&at| I::new(at as usize))
+        self.index.find(hash, |&at| self.rows[at as usize].borrow() == row).map(|&at| I::new(at as usize))
     }
 
-    fn index_new_rows(&mut self) {
+    fn add(&mut self, hash: u64, row: T) -> I {
+        let id = self.push(row);
+        let rows = &self.rows;
+        self.index.insert_unique(hash, id.index() as u32, |&at| FxBuildHasher.hash_one(&rows[at as usize]));
+        self.indexed = rows.len();
+        id
+    }
+
+    #[inline]
+    fn index_new_rows(&mut self, wanted: impl Fn(usize, &T) -> bool) {
         let rows = &self.rows;
         let hash = |&at: &u32| FxBuildHasher.hash_one(&rows[at as usize]);
-        for at in self.indexed as u32..rows.len() as u32 {
+        for at in (self.indexed..rows.len()).filter(|&at| wanted(at, &rows[at])).map(|at| at as u32) {
             self.index
                 .entry(hash(&at), |&other| rows[other as usize] == rows[at as usize], hash)
                 .or_insert(at);

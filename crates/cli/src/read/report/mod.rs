@@ -15,7 +15,7 @@ use tracesift_query::{Engine, Grouping, Limits, Query, SourceMap, Sources, Tree,
 use tracesift_trace::MetricId;
 
 use super::filters::{Filters, StackOptions, in_file};
-use super::input::Input;
+use super::input::{Detail, Input};
 use super::notes;
 use crate::symbolize::SymbolOptions;
 use crate::terminal::{Output, style};
@@ -91,7 +91,8 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let input = Input::open(&self.files, &self.symbols, self.stacks.events())?;
+        let least = if self.by == Some(By::File) { Detail::Paths } else { Detail::Stacks };
+        let input = Input::open(&self.files, &self.symbols, self.stacks.detail().max(least))?;
         let (engine, mut query) = (&input.engine, self.stacks.query(&self.filters, &input)?);
         query.tree = self.tree.unwrap_or_default();
         let mut output = Output::stdout();
