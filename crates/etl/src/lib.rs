@@ -21,7 +21,7 @@ pub mod schema;
 
 pub use bytes::{Fields, Payload, Wide};
 pub use compose::{Composer, Origin};
-pub use convert::{Converter, Events, read_profile, read_trace};
+pub use convert::{Converter, Events, read_totals, read_trace};
 pub use emulate::{EmulateError, Emulation, Request, Summary};
 pub use file::{Damage, Digest, Input, Kept, Pass, ReadError, Reader, Writer, is_etl, xpress};
 pub use filter::{Filter, LiveFilter, Selection, Survey};

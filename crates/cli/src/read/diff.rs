@@ -8,7 +8,7 @@ use serde_json::json;
 use tracesift_query::{Change, Comparison};
 
 use super::filters::{Filters, StackOptions};
-use super::input::Input;
+use super::input::{Detail, Input};
 use super::notes;
 use super::report::{percent, sheet};
 use crate::Status;
@@ -53,7 +53,8 @@ pub struct Options {
 impl Options {
     pub fn run(self) -> anyhow::Result<Status> {
         let open = |file: &PathBuf| {
-            let input = Input::open(std::slice::from_ref(file), &self.symbols, self.stacks.detail())?;
+            let input =
+                Input::open(std::slice::from_ref(file), &self.symbols, self.stacks.detail(Detail::Records))?;
             let (query, engine) = (self.stacks.query(&self.filters, &input)?, input.engine);
             let weight = engine
                 .weight_choice(query.selection.weight)

@@ -117,8 +117,12 @@ impl Options {
         }
         let output = output.map(Output::at).transpose()?;
 
-        let (input, query) = self
-            .open(&self.files, if format == Format::Sift { Detail::Events } else { self.stacks.detail() })?;
+        let least = match format {
+            Format::Collapsed | Format::Svg => self.filters.detail(),
+            Format::Sift => Detail::Events,
+            _ => Detail::Records,
+        };
+        let (input, query) = self.open(&self.files, self.stacks.detail(least))?;
         let is_shaped = query.shape != Shape::default() || !query.search.is_empty();
         ensure!(
             format != Format::Sift || !is_shaped,

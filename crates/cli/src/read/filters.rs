@@ -40,6 +40,11 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Filters {
+    /// What a command needs that only sums the selected records.
+    pub fn detail(&self) -> Detail {
+        if self.from.or(self.to).is_some() { Detail::Records } else { Detail::Totals }
+    }
+
     pub fn selection(&self, engine: &Engine, file: &Path) -> anyhow::Result<Selection> {
         let time_ns = Selection::range(self.from, self.to);
         if time_ns.start > time_ns.end {
@@ -82,14 +87,14 @@ pub struct StackOptions {
 }
 
 impl StackOptions {
-    /// Events are needed if the weight could be a count of them.
-    pub fn detail(&self) -> Detail {
+    /// At least `least`, and events if the weight could be a count of them.
+    pub fn detail(&self, least: Detail) -> Detail {
         if self
             .weight
             .as_deref()
             .is_none_or(|name| ["samples", "wait", "blocked", "runnable"].contains(&name))
         {
-            Detail::Stacks
+            least
         } else {
             Detail::Events
         }

@@ -49,8 +49,11 @@ struct Contents<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let input =
-            Input::open(&self.files, &self.symbols, if self.all { Detail::Events } else { Detail::Stacks })?;
+        let input = Input::open(
+            &self.files,
+            &self.symbols,
+            if self.all { Detail::Events } else { self.filters.detail() },
+        )?;
         let (engine, selection) = (&input.engine, self.filters.selection(&input.engine, &input.name)?);
         let contents = Contents::of(engine, &selection);
         if self.json {
@@ -68,7 +71,9 @@ impl<'a> Contents<'a> {
         for (id, metric) in trace.metrics.iter() {
             if matches!(metric.kind, MetricKind::Timer | MetricKind::Sampled) {
                 let selection = Selection { weight: Weight::Metric(id), ..selection.clone() };
-                engine.for_each_record(&selection, |_, thread, _, _| by_thread[thread.index()] += 1);
+                engine.for_each_record(&selection, |_, thread, _, weight| {
+                    by_thread[thread.index()] += metric.kind.samples(weight)
+                });
             }
         }
         let mut by_process = vec![selection.threads.is_none().then_some(0); trace.processes.len()];

@@ -14,9 +14,10 @@ use crate::terminal::{Progress, warn};
 /// How much of a trace a command looks at, which decides how soon an .etl opens. Each includes the last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    Stacks,
-    /// Those of file operations.
-    Paths,
+    /// Sums over the whole trace, by thread and stack.
+    Totals,
+    /// Each sample with its time, and each file operation with its path.
+    Records,
     Events,
 }
 
@@ -34,7 +35,7 @@ impl Input {
             _ => {
                 let mut combiner = Combiner::default();
                 for path in paths {
-                    if !combiner.add(&open_trace(path, symbols, detail)?) {
+                    if !combiner.add(&open_trace(path, symbols, detail.max(Detail::Records))?) {
                         warn(format_args!(
                             "{} is left out, as an earlier file holds the same recording.",
                             path.display()
@@ -68,7 +69,7 @@ fn open_trace(path: &Path, symbols: &SymbolOptions, detail: Detail) -> anyhow::R
         path,
         &Options {
             skip_events: detail < Detail::Events,
-            skip_paths: detail < Detail::Paths,
+            totals_only: detail == Detail::Totals,
             symbols: Some(&symbolizer),
         },
     )?;

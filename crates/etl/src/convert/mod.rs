@@ -9,6 +9,7 @@ mod context;
 mod events;
 mod files;
 mod frames;
+mod notes;
 mod paths;
 mod regions;
 mod samples;
@@ -30,7 +31,7 @@ use crate::record::{NO_ID, Record};
 use context::{Context, Moment, count_due, drain_due};
 use samples::TIMER;
 use tasks::Task;
-pub use whole_file::{read_profile, read_trace};
+pub use whole_file::{read_totals, read_trace};
 
 /// Three times the longest that a user half was seen to lag.
 const LAG_NS: u64 = 1_000_000_000;

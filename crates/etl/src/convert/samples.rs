@@ -40,7 +40,12 @@ impl Row {
 
     /// Most samples repeat one of the `latest`.
     #[inline(always)]
-    fn sample(self, latest: &mut [Seen; SLOTS], context: &mut Context, builder: &mut Builder) -> Sample {
+    fn seen<'a>(
+        self,
+        latest: &'a mut [Seen; SLOTS],
+        context: &mut Context,
+        builder: &mut Builder,
+    ) -> &'a Seen {
         let Self { time_ns, task, cpu, value, is_walked, .. } = self;
         let at = Moment { time_ns, task, cpu };
         let halves = if is_walked { value } else { context.walks.of(at).to_bits() };
@@ -52,7 +57,7 @@ impl Row {
             let (stack, window) = context.stack_of(Halves::from_bits(halves), at, address, builder);
             *seen = Seen { key, window, thread: context.tasks.row(task, builder).0, stack };
         }
-        Sample::cpu(time_ns, seen.thread, cpu, seen.stack)
+        seen
     }
 }
 
@@ -70,6 +75,14 @@ impl Seen {
         Self { key: [u64::MAX; 3], window: Window::ALWAYS, thread: ThreadId(0), stack: StackId::EMPTY };
 }
 
+/// A row that stands for several equal samples of the timer.
+#[derive(Debug)]
+struct Sum {
+    row: usize,
+    count: u32,
+    last_ns: u64,
+}
+
 #[derive(Debug, Default)]
 struct Source {
     id: u16,
@@ -82,6 +95,7 @@ struct Source {
 #[derive(Debug, Default)]
 pub(super) struct Samples {
     sampled: Vec<Row>,
+    sums: Vec<Sum>,
     /// For each processor, where its last sample is in `sampled`.
     last: Vec<usize>,
     timer: Source,
@@ -107,6 +121,19 @@ impl Samples {
     #[inline(always)]
     pub fn push_walked(&mut self, at: Moment, halves: Halves) {
         self.sampled.push(Row::new(at, 0, 0).walked(halves));
+    }
+
+    /// The last row stands for `count` samples. Only for a converter that is never flushed.
+    pub fn sum_last(&mut self, count: u32, last_ns: u64) {
+        self.sums.push(Sum { row: self.sampled.len() - 1, count, last_ns });
+    }
+
+    /// Whether the samples of each sum have one stack, now that all code is known.
+    pub fn sums_hold(&self, context: &mut Context, builder: &mut Builder) -> bool {
+        let mut latest = [Seen::NOTHING; SLOTS];
+        let holds =
+            |sum: &Sum| self.sampled[sum.row].seen(&mut latest, context, builder).window.holds(sum.last_ns);
+        self.sums.iter().all(holds)
     }
 
     /// Gives a stack to the processor's last sample, if it is that sample's. Says whether it was.
@@ -188,9 +215,12 @@ impl Samples {
         // A sample has the size of a row, so they are collected in the same memory.
         let due = std::mem::replace(&mut self.sampled, later).into_iter();
         let mut latest = [Seen::NOTHING; SLOTS];
-        let mut samples: Vec<Sample> = due
-            .map(|row| self.weigh(row.sample(&mut latest, context, builder), row.source, builder))
-            .collect();
+        let sample = |row: Row| {
+            let &Seen { thread, stack, .. } = row.seen(&mut latest, context, builder);
+            self.weigh(Sample::cpu(row.time_ns, thread, row.cpu, stack), row.source, builder)
+        };
+        let mut samples: Vec<Sample> = due.map(sample).collect();
+        self.sums.drain(..).for_each(|sum| samples[sum.row].weight = sum.count);
         if builder.trace.samples.is_empty() {
             builder.trace.samples = samples;
         } else {

@@ -1,30 +1,35 @@
-//! Converts a whole file. The converter has one core, so those that load the file do what they can for it.
-//!
-//! Most of a trace is samples, each followed by a stack that the processor logged a moment before. Such a
-//! pair becomes one note, and the converter never looks at its bytes.
+//! Converts a whole file, from the notes that the loading cores make.
 
 use std::io;
 
 use tracesift_trace::{Builder, Trace};
 
+use super::notes::{Note, Notes};
 use super::samples::TIMER;
-use super::slots::{SLOTS, Slot, slot_of};
 use super::walks::Halves;
 use super::{Context, Converter, Events, Moment};
-use crate::decode::{Addresses, ClrEvent, Decoded, Frequent, ImageId, decode_frequent, decode_rare, hook};
-use crate::{Digest, Kept, Reader, Record};
+use crate::Reader;
+use crate::decode::{Frequent, decode_frequent};
 
 /// Reads a whole file. Only the frames of JIT-compiled code have names yet.
 pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
-    read(reader, Notes { events, file_names: true })
+    Ok(read(reader, Notes { events, file_names: true, sums_idle: false })?.0)
 }
 
-/// As [`read_trace`] with no events, and quicker still: file operations may lack their paths.
-pub fn read_profile(reader: &Reader) -> io::Result<Trace> {
-    read(reader, Notes { events: Events::None, file_names: false })
+/// As [`read_trace`] but quicker, for a caller that only sums weights over the whole trace.
+///
+/// There are no events, and file operations may lack their paths. Equal samples of the idle thread may be
+/// one, which has the time of the first and weighs their number.
+pub fn read_totals(reader: &Reader) -> io::Result<Trace> {
+    let notes = Notes { events: Events::None, file_names: false, sums_idle: true };
+    if let (trace, true) = read(reader, notes)? {
+        return Ok(trace);
+    }
+    Ok(read(reader, Notes { sums_idle: false, ..notes })?.0)
 }
 
-fn read(reader: &Reader, notes: Notes) -> io::Result<Trace> {
+/// The trace, and whether its sums are right. They are not if a driver came or went under one.
+fn read(reader: &Reader, notes: Notes) -> io::Result<(Trace, bool)> {
     let mut builder = Builder::default();
     let mut converter = Converter::new(reader.header(), notes.events);
     // For each processor, the stack in each slot.
@@ -36,12 +41,22 @@ fn read(reader: &Reader, notes: Notes) -> io::Result<Trace> {
             let Converter { clock, context: Context { tasks, walks, .. }, samples, .. } = &mut converter;
             let mut at =
                 |tid| Moment { time_ns: clock.ns(record.time), task: tasks.task(tid), cpu: record.cpu };
+            let mut stack_in =
+                |slot, at: Moment| walks.complete(at, latest[usize::from(at.cpu)][usize::from(slot)]);
             match *note {
                 Note::Sample { address, tid } => samples.push(at(tid), address, TIMER),
                 Note::Walked { tid, stack } => {
                     let at = at(tid);
-                    let logged = latest[usize::from(at.cpu)][usize::from(stack)];
-                    samples.push_walked(at, walks.complete(at, logged));
+                    samples.push_walked(at, stack_in(stack, at));
+                }
+                Note::Idle { count, last_tick, stack } => {
+                    let Some(Frequent::Sample { address, tid }) = decode_frequent(record) else { return };
+                    let at = at(tid);
+                    match stack {
+                        Some(slot) => samples.push_walked(at, stack_in(slot, at)),
+                        None => samples.push(at, address, TIMER),
+                    }
+                    samples.sum_last(count, clock.ns(last_tick));
                 }
                 Note::Stack(slot) => {
                     let Some(Frequent::Walk(walk)) = decode_frequent(record) else { return };
@@ -54,77 +69,6 @@ fn read(reader: &Reader, notes: Notes) -> io::Result<Trace> {
     )?;
     converter.now_ns = converter.clock.ns(pass.last_tick);
     builder.trace.info.source_records = Some(pass.records);
-    Ok(converter.into_trace(reader.header(), pass.damage, builder))
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Note {
-    /// One of the timer.
-    Sample {
-        address: u64,
-        tid: u32,
-    },
-    /// A sample whose own stack record is left out: it has the frames of the last `Stack` with this slot.
-    Walked {
-        tid: u32,
-        stack: Slot,
-    },
-    Stack(Slot),
-    Unread,
-}
-
-#[derive(Clone, Copy)]
-struct Notes {
-    events: Events,
-    file_names: bool,
-}
-
-impl Digest for Notes {
-    type Note = Note;
-
-    #[inline(always)]
-    fn digest<'a>(self, records: impl Iterator<Item = Record<'a>>, mut kept: Kept<'a, Note>) {
-        let mut latest: [Option<Addresses<'a>>; SLOTS] = [None; SLOTS];
-        for record in records {
-            match decode_frequent(&record) {
-                Some(Frequent::Sample { address, tid }) => kept.push(&record, Note::Sample { address, tid }),
-                Some(Frequent::Walk(walk)) => {
-                    let Some((frames, innermost)) =
-                        walk.listed().and_then(|all| Some((all, { all }.next()?)))
-                    else {
-                        kept.push(&record, Note::Unread);
-                        continue;
-                    };
-                    let slot = slot_of((frames.0.rest.len() as u64) << 32 ^ innermost);
-                    if let Some((time, note)) = kept.last_mut()
-                        && let Note::Sample { address, tid } = *note
-                        && (time, tid, address) == (walk.event_time, walk.tid, innermost)
-                        && latest[usize::from(slot)] == Some(frames)
-                    {
-                        *note = Note::Walked { tid, stack: slot };
-                    } else {
-                        latest[usize::from(slot)] = Some(frames);
-                        kept.push(&record, Note::Stack(slot));
-                    }
-                }
-                Some(Frequent::Interrupt) if self.events == Events::None => {}
-                None if self.events == Events::None && !self.is_more_than_an_event(record) => {}
-                _ => kept.push(&record, Note::Unread),
-            }
-        }
-    }
-}
-
-impl Notes {
-    /// Whether the converter does more with a record than to list it.
-    #[inline(never)]
-    fn is_more_than_an_event(self, record: Record<'_>) -> bool {
-        match decode_rare(&record) {
-            Decoded::Provider(descriptor) => matches!(ClrEvent::of(&descriptor), Some(ClrEvent::Method(_))),
-            Decoded::Other(_) => record.hook() == Some(hook::CPU_CONFIG),
-            Decoded::FileName(_) => self.file_names,
-            Decoded::Schema(_) | Decoded::ImageId { id: ImageId::Other, .. } => false,
-            _ => true,
-        }
-    }
+    let sums_hold = converter.samples.sums_hold(&mut converter.context, &mut builder);
+    Ok((converter.into_trace(reader.header(), pass.damage, builder), sums_hold))
 }

@@ -57,4 +57,22 @@ impl<'a, N> Kept<'a, N> {
     pub fn last_mut(&mut self) -> Option<(u64, &mut N)> {
         self.entries.last_mut().map(|entry| (entry.time, &mut entry.note))
     }
+
+    /// Takes the last one back.
+    #[inline]
+    pub fn pop(&mut self) {
+        self.entries.pop();
+    }
+
+    /// How many are kept so far.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The note of the one that was pushed when so many were kept.
+    #[inline]
+    pub fn note_mut(&mut self, count: usize) -> Option<&mut N> {
+        self.entries.get_mut(count).map(|entry| &mut entry.note)
+    }
 }

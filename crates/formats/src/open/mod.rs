@@ -19,8 +19,9 @@ const START_LEN: u64 = 80;
 pub struct Options<'a> {
     /// The caller will not look at [`Trace::events`], so another tool's events need no decoding.
     pub skip_events: bool,
-    /// Nor will it look at the paths in [`Trace::file_io`].
-    pub skip_paths: bool,
+    /// The caller only sums weights over the whole trace, so an .etl is read as by
+    /// [`tracesift_etl::read_totals`].
+    pub totals_only: bool,
     /// Where else to look for the binaries that the copied stacks of a perf.data are unwound through.
     pub symbols: Option<&'a Symbolizer>,
 }
@@ -95,9 +96,7 @@ pub fn open(path: &Path, options: &Options<'_>) -> Result<Trace, OpenError> {
                 perf_data::Options { with_events: !options.skip_events, written, find_binary },
             )?)
         }
-        Format::Etl if options.skip_events && options.skip_paths => {
-            Ok(tracesift_etl::read_profile(&Reader::new(file)?)?)
-        }
+        Format::Etl if options.totals_only => Ok(tracesift_etl::read_totals(&Reader::new(file)?)?),
         Format::Etl => {
             let events = if options.skip_events { Events::None } else { Events::All };
             Ok(tracesift_etl::read_trace(&Reader::new(file)?, events)?)

@@ -58,13 +58,13 @@ pub(super) fn unit_of(metric: &Metric) -> Unit {
 impl Census {
     pub(crate) fn of(trace: &Trace) -> Self {
         let threads = trace.threads.len();
-        let is_sampled = |metric: &Metric| matches!(metric.kind, MetricKind::Timer | MetricKind::Sampled);
-        let counts: Vec<u64> = trace.metrics.rows().iter().map(|metric| is_sampled(metric).into()).collect();
-        let mut is_used = vec![false; counts.len()];
+        let metrics = trace.metrics.rows();
+        let mut is_used = vec![false; metrics.len()];
         let (mut samples_by_thread, mut first_seen_ns) = (vec![0; threads], vec![u64::MAX; threads]);
         for sample in trace.samples.iter().rev() {
             is_used[sample.metric.index()] = true;
-            samples_by_thread[sample.thread.index()] += counts[sample.metric.index()];
+            samples_by_thread[sample.thread.index()] +=
+                metrics[sample.metric.index()].kind.samples(sample.weight.into());
             first_seen_ns[sample.thread.index()] = sample.time_ns;
         }
         for wait in &trace.waits {

@@ -35,9 +35,8 @@ impl Engine {
             is_cut[sample.stack.index()]
                 && chosen[sample.thread.index()]
                 && selection.time_ns.contains(&sample.time_ns)
-                && matches!(trace.metrics[sample.metric].kind, MetricKind::Timer | MetricKind::Sampled)
         });
-        cut.count() as u64
+        cut.map(|sample| trace.metrics[sample.metric].kind.samples(sample.weight.into())).sum()
     }
 
     /// What the recording as a whole lacks.

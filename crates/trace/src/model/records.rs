@@ -8,7 +8,7 @@ use super::{StackId, StringId, ThreadId};
 id!(MetricId(u16));
 
 impl MetricId {
-    /// The CPU timer, whose samples each weigh one.
+    /// The CPU timer, whose samples each weigh one, unless a reader has summed equal ones.
     pub const CPU: Self = Self(0);
 }
 
@@ -38,6 +38,18 @@ pub enum MetricKind {
     Nanoseconds,
     /// An exact count, such as that of traced calls.
     Count,
+}
+
+impl MetricKind {
+    /// How many samples a row of this kind and weight stands for.
+    #[inline]
+    pub fn samples(self, weight: u64) -> u64 {
+        match self {
+            Self::Timer => weight,
+            Self::Sampled => 1,
+            Self::Gathered | Self::Nanoseconds | Self::Count => 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

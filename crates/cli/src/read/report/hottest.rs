@@ -19,7 +19,7 @@ const SYSTEM_LIBRARIES: [&str; 9] =
 
 /// Prints the hottest functions and lines of a file, where it waited, and its serious gaps, on standard error.
 pub fn print_hottest(path: &Path) -> anyhow::Result<()> {
-    let engine = Input::open(&[path.to_owned()], &SymbolOptions::default(), Detail::Stacks)?.engine;
+    let engine = Input::open(&[path.to_owned()], &SymbolOptions::default(), Detail::Totals)?.engine;
     let selection = Selection { weight: engine.census().weights[0].weight, ..Selection::default() };
     let query = Query::from(selection);
     let mut output = Output::stderr();

@@ -91,8 +91,12 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let least = if self.by == Some(By::File) { Detail::Paths } else { Detail::Stacks };
-        let input = Input::open(&self.files, &self.symbols, self.stacks.detail().max(least))?;
+        let least = if matches!(self.by, Some(By::File | By::Time)) {
+            Detail::Records
+        } else {
+            self.filters.detail()
+        };
+        let input = Input::open(&self.files, &self.symbols, self.stacks.detail(least))?;
         let (engine, mut query) = (&input.engine, self.stacks.query(&self.filters, &input)?);
         query.tree = self.tree.unwrap_or_default();
         let mut output = Output::stdout();
