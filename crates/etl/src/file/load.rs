@@ -46,7 +46,6 @@ impl Part {
 
 /// The records of a part. Its memory is used again for later ones.
 pub(super) struct Loaded<N> {
-    packed: Vec<u8>,
     bytes: Vec<u8>,
     pub entries: Vec<Entry<N>>,
     cpu: u16,
@@ -59,8 +58,8 @@ pub(super) struct Loaded<N> {
 
 impl<N> Default for Loaded<N> {
     fn default() -> Self {
-        let (packed, bytes, entries) = Default::default();
-        Self { packed, bytes, entries, cpu: 0, records: 0, last_tick: 0, skipped_bytes: 0, rest: None }
+        let (bytes, entries) = Default::default();
+        Self { bytes, entries, cpu: 0, records: 0, last_tick: 0, skipped_bytes: 0, rest: None }
     }
 }
 
@@ -72,35 +71,25 @@ impl<N> Loaded<N> {
     }
 
     fn make_room(&mut self, part: &Part) {
-        // Memory passes between processors, so one with huge buffers must not make them all huge.
-        let fit = |bytes: &mut Vec<u8>, length: usize| {
-            let needed = length + xpress::SLACK;
-            if !(needed..=2 * needed.max(SLICE_LEN)).contains(&bytes.len()) {
-                *bytes = vec![0; needed.next_multiple_of(4096)];
-            }
-        };
         let (expected, stored) = part.lengths();
-        if part.place.header.is_compressed() {
-            fit(&mut self.packed, stored);
-            fit(&mut self.bytes, expected);
-        } else {
-            fit(&mut self.bytes, stored.min(expected).min(SLICE_LEN));
-        }
+        let is_plain = !part.place.header.is_compressed();
+        fit(&mut self.bytes, if is_plain { stored.min(expected).min(SLICE_LEN) } else { expected });
         self.entries.clear();
         self.entries.shrink_to(expected.max(SLICE_LEN) / 8);
         self.entries.reserve(expected.min(SLICE_LEN) / 64);
     }
 
     /// Returns how many bytes of records there are.
-    fn read(&mut self, input: &dyn Input, part: &Part) -> io::Result<usize> {
+    fn read(&mut self, input: &dyn Input, part: &Part, packed: &mut Vec<u8>) -> io::Result<usize> {
         let (Place { offset, header, .. }, (expected, stored)) = (part.place, part.lengths());
         let offset = offset + (HEADER_LEN + part.start) as u64;
         if !header.is_compressed() {
             let length = stored.min(expected).min(SLICE_LEN);
             return input.read_into(offset, &mut self.bytes[..length]).map(|()| length);
         }
-        input.read_into(offset, &mut self.packed[..stored])?;
-        let expanded = xpress::expand(&self.packed[..stored], &mut self.bytes, expected);
+        let packed = fit(packed, stored);
+        input.read_into(offset, packed)?;
+        let expanded = xpress::expand(packed, &mut self.bytes, expected);
         // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
         Ok(expanded.filter(|&length| length == expected || part.place.stored < header.size).unwrap_or(0))
     }
@@ -130,6 +119,15 @@ impl<N> Loaded<N> {
     }
 }
 
+/// Memory passes between processors, so one with huge buffers must not make them all huge.
+fn fit(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    let needed = length + xpress::SLACK;
+    if !(needed..=2 * needed.max(SLICE_LEN)).contains(&bytes.len()) {
+        *bytes = vec![0; needed.next_multiple_of(4096)];
+    }
+    &mut bytes[..length]
+}
+
 pub(super) struct Load<D: Digest> {
     input: Arc<dyn Input>,
     part: Part,
@@ -153,8 +151,10 @@ impl<D: Digest> Load<D> {
 impl<D: Digest> Job for Load<D> {
     const WATCH: Duration = Duration::from_micros(200);
 
-    fn run(&mut self) {
-        let length = self.buffer.read(&*self.input, &self.part);
+    type Scratch = Vec<u8>;
+
+    fn run(&mut self, packed: &mut Vec<u8>) {
+        let length = self.buffer.read(&*self.input, &self.part, packed);
         self.outcome = length.map(|length| self.buffer.split(length, &self.part, self.digest));
     }
 }

@@ -10,11 +10,15 @@ use rustc_hash::FxHashMap;
 
 /// One thread cannot consume faster than this many produce.
 const MAX_WORKERS: usize = 15;
+
 pub(super) trait Job: Send + 'static {
     /// How long one idle thread stays awake for the next job, which pays if waking takes as long as a job.
     const WATCH: Duration = Duration::ZERO;
 
-    fn run(&mut self);
+    /// What each thread keeps from one job to the next, so that it stays in its core's cache.
+    type Scratch: Default + Send;
+
+    fn run(&mut self, scratch: &mut Self::Scratch);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,10 +44,16 @@ impl<J: Job> Shared<J> {
     }
 
     /// Runs the job at this place in the queue, or waits until something changes if there is none.
-    fn step<'a>(&'a self, mut state: MutexGuard<'a, State<J>>, position: usize) -> MutexGuard<'a, State<J>> {
+    fn step<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State<J>>,
+        position: usize,
+        scratch: &mut J::Scratch,
+    ) -> MutexGuard<'a, State<J>> {
         let Some((ticket, mut job)) = state.queued.remove(position) else { return self.idle(state) };
         drop(state);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run())).map(|()| job);
+        let outcome =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(scratch))).map(|()| job);
         state = self.lock();
         state.done.insert(ticket, outcome);
         self.wake(&state);
@@ -82,6 +92,7 @@ pub(super) struct Pool<J: Job> {
     shared: Arc<Shared<J>>,
     workers: Vec<JoinHandle<()>>,
     issued: u64,
+    scratch: J::Scratch,
 }
 
 impl<J: Job> Pool<J> {
@@ -94,15 +105,15 @@ impl<J: Job> Pool<J> {
         let spawn = |_| {
             let shared = Arc::clone(&shared);
             let work = move || {
-                let mut state = shared.lock();
+                let (mut scratch, mut state) = (J::Scratch::default(), shared.lock());
                 while !state.closed {
-                    state = shared.step(state, 0);
+                    state = shared.step(state, 0, &mut scratch);
                 }
             };
             tracesift_parallel::spawn(work).ok()
         };
         let workers = (0..(cores - 1).min(MAX_WORKERS)).filter_map(spawn).collect();
-        Self { shared, workers, issued: 0 }
+        Self { shared, workers, issued: 0, scratch: J::Scratch::default() }
     }
 
     pub fn workers(&self) -> usize {
@@ -117,14 +128,14 @@ impl<J: Job> Pool<J> {
         Ticket(self.issued)
     }
 
-    pub fn wait(&self, ticket: Ticket) -> J {
+    pub fn wait(&mut self, ticket: Ticket) -> J {
         let mut state = self.shared.lock();
         loop {
             if let Some(outcome) = state.done.remove(&ticket) {
                 return outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
             let position = state.queued.iter().position(|(queued, _)| *queued == ticket);
-            state = self.shared.step(state, position.unwrap_or(0));
+            state = self.shared.step(state, position.unwrap_or(0), &mut self.scratch);
         }
     }
 }

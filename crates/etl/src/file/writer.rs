@@ -28,9 +28,10 @@ struct Outgoing {
 }
 
 impl Job for Outgoing {
-    fn run(&mut self) {
-        thread_local!(static COMPRESSOR: std::cell::RefCell<Compressor> = Default::default());
-        COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&self.records, &mut self.packed));
+    type Scratch = Compressor;
+
+    fn run(&mut self, compressor: &mut Compressor) {
+        compressor.compress(&self.records, &mut self.packed);
     }
 }
 
@@ -150,7 +151,8 @@ impl<W: Write + Seek> Writer<W> {
         while self.in_flight.len() > leave
             && let Some(ticket) = self.in_flight.pop_front()
         {
-            self.write(self.pool.wait(ticket));
+            let full = self.pool.wait(ticket);
+            self.write(full);
         }
     }
 
