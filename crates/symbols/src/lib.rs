@@ -33,12 +33,12 @@ mod store;
 mod vdso;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tracesift_trace::{FrameId, Module, ModuleId, ModuleIdentity, ModuleKind, Trace};
+use tracesift_trace::{FrameId, Id, Module, ModuleId, ModuleIdentity, ModuleKind, Trace};
 
 #[cfg(target_os = "linux")]
 pub use self::cache::stranger_on_the_way;
@@ -131,19 +131,19 @@ impl Symbolizer {
 
 /// The frames of each module that has files, by address.
 fn frames_by_module(trace: &Trace) -> Vec<(ModuleId, Vec<FrameId>)> {
-    let mut modules = BTreeMap::<ModuleId, Vec<FrameId>>::new();
+    let mut by_module = vec![Vec::new(); trace.modules.len()];
     for (id, frame) in trace.frames.iter() {
-        if matches!(
-            trace.modules[frame.module].kind,
-            ModuleKind::Elf | ModuleKind::Pe | ModuleKind::LinuxKernel
-        ) {
-            modules.entry(frame.module).or_default().push(id);
-        }
+        by_module[frame.module.index()].push((frame.address, id));
     }
-    for frames in modules.values_mut() {
-        frames.sort_unstable_by_key(|&frame| trace.frames[frame].address);
-    }
-    modules.into_iter().collect()
+    let has_files = |kind| matches!(kind, ModuleKind::Elf | ModuleKind::Pe | ModuleKind::LinuxKernel);
+    let modules = trace.modules.iter().zip(by_module);
+    modules
+        .filter(|((_, module), frames)| has_files(module.kind) && !frames.is_empty())
+        .map(|((id, _), mut frames)| {
+            frames.sort_unstable_by_key(|&(address, _)| address);
+            (id, frames.into_iter().map(|(_, frame)| frame).collect())
+        })
+        .collect()
 }
 
 fn look_up(request: &Request) -> Option<Names> {

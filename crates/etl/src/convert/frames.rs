@@ -1,9 +1,10 @@
 //! Turns joined halves into a stack of the trace.
 
 use rustc_hash::FxHashMap;
-use tracesift_trace::{Builder, FrameId, ModuleId, ProcessId, StackId};
+use tracesift_trace::{Builder, ModuleId, ProcessId, StackId};
 
 use super::code::Code;
+use super::places::Places;
 use super::regions::Window;
 use super::walks::{Half, Halves, Walks};
 
@@ -45,7 +46,7 @@ pub(super) struct Frames {
     /// More records will come, so an imperfect stack gets an id that can be given a new meaning.
     pub provisional: bool,
     halves: FxHashMap<(ProcessId, StackId, Half), Resolved>,
-    frames: FxHashMap<(ProcessId, u64), (FrameId, Window)>,
+    places: Places,
     reserved: FxHashMap<(Unresolved, StackId), StackId>,
     awaiting_halves: Vec<Reservation>,
     awaiting_names: Vec<Reservation>,
@@ -91,7 +92,7 @@ impl Frames {
     pub fn revisit(&mut self, walks: &Walks, builder: &mut Builder) {
         if std::mem::take(&mut self.code_changed) {
             self.halves.clear();
-            self.frames.clear();
+            self.places = Places::default();
         }
         let mut reservations = std::mem::take(&mut self.awaiting_halves);
         if !self.provisional {
@@ -193,19 +194,17 @@ impl Frames {
         time_ns: u64,
         builder: &mut Builder,
     ) {
-        let known = self.frames.get(&(process, address)).filter(|(_, window)| window.holds(time_ns)).copied();
-        let (frame, window) = known.unwrap_or_else(|| {
+        let (frame, window) = self.places.frame(process, address, time_ns, || {
             let frames_before = builder.trace.frames.len();
             let found = self.code.frame(process, address, time_ns, builder);
             if self.provisional && builder.trace.frames.len() > frames_before {
                 self.first_seen.push((process, address, time_ns));
             }
-            self.frames.insert((process, address), found);
             found
         });
         caller.stack = builder.trace.stacks.child(caller.stack, frame);
         caller.window.narrow(window);
-        caller.has_unknown |= builder.trace.frames[frame].module == ModuleId::UNKNOWN;
+        caller.has_unknown |= self.provisional && builder.trace.frames[frame].module == ModuleId::UNKNOWN;
     }
 }
 

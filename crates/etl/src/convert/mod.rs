@@ -11,6 +11,7 @@ mod files;
 mod frames;
 mod notes;
 mod paths;
+mod places;
 mod regions;
 mod samples;
 mod slots;

@@ -92,7 +92,9 @@ impl Waits {
             // A thread that moves leaves one processor before it enters the next.
             self.changes.sort_by_key(|(at, change)| (at.time_ns, matches!(change, Change::Entered)));
         }
-        for (at, change) in drain_due(&mut self.changes, context.due_ns, |(at, _)| at.time_ns) {
+        let due = drain_due(&mut self.changes, context.due_ns, |(at, _)| at.time_ns);
+        builder.trace.waits.reserve(due.len() / 2);
+        for (at, change) in due {
             let (time_ns, tasks) = (at.time_ns, &context.tasks);
             match (change, tasks.known_row(at.task)) {
                 (Change::EventsLost, _) => builder.abandon_waits(),

@@ -38,6 +38,12 @@ impl Part {
         )
     }
 
+    /// How many bytes of records one load of it holds at most.
+    fn room(&self) -> usize {
+        let (expected, stored) = self.lengths();
+        if self.place.header.is_compressed() { expected } else { stored.min(expected).min(SLICE_LEN) }
+    }
+
     pub fn is_sliced(&self) -> bool {
         let (expected, stored) = self.lengths();
         !self.place.header.is_compressed() && expected.min(stored) > SLICE_LEN
@@ -71,9 +77,8 @@ impl<N> Loaded<N> {
     }
 
     fn make_room(&mut self, part: &Part) {
-        let (expected, stored) = part.lengths();
-        let is_plain = !part.place.header.is_compressed();
-        fit(&mut self.bytes, if is_plain { stored.min(expected).min(SLICE_LEN) } else { expected });
+        let expected = part.lengths().0;
+        reserve(&mut self.bytes, part.room());
         self.entries.clear();
         self.entries.shrink_to(expected.max(SLICE_LEN) / 8);
         self.entries.reserve(expected.min(SLICE_LEN) / 64);
@@ -83,9 +88,9 @@ impl<N> Loaded<N> {
     fn read(&mut self, input: &dyn Input, part: &Part, packed: &mut Vec<u8>) -> io::Result<usize> {
         let (Place { offset, header, .. }, (expected, stored)) = (part.place, part.lengths());
         let offset = offset + (HEADER_LEN + part.start) as u64;
+        let records = fit(&mut self.bytes, part.room());
         if !header.is_compressed() {
-            let length = stored.min(expected).min(SLICE_LEN);
-            return input.read_into(offset, &mut self.bytes[..length]).map(|()| length);
+            return input.read_into(offset, records).map(|()| records.len());
         }
         let packed = fit(packed, stored);
         input.read_into(offset, packed)?;
@@ -120,11 +125,17 @@ impl<N> Loaded<N> {
 }
 
 /// Memory passes between processors, so one with huge buffers must not make them all huge.
-fn fit(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
+fn reserve(bytes: &mut Vec<u8>, length: usize) {
     let needed = length + xpress::SLACK;
-    if !(needed..=2 * needed.max(SLICE_LEN)).contains(&bytes.len()) {
-        *bytes = vec![0; needed.next_multiple_of(4096)];
+    if !(needed..=2 * needed.max(SLICE_LEN)).contains(&bytes.capacity()) {
+        *bytes = Vec::with_capacity(needed.next_multiple_of(4096));
     }
+}
+
+/// The first `length` bytes. New memory is first touched here, by the thread that loads it.
+fn fit(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    reserve(bytes, length);
+    bytes.resize(bytes.len().max(length + xpress::SLACK), 0);
     &mut bytes[..length]
 }
 

@@ -112,6 +112,7 @@ impl Builder {
         if self.trace.threads[thread].end_ns.is_none() {
             self.trace.threads.edit(thread).end_ns = Some(time_ns);
             self.switched_in(time_ns, thread, None);
+            self.waits.forget(thread);
         }
     }
 

@@ -12,25 +12,26 @@ struct OpenWait {
     waker: Waker,
 }
 
+/// A thread keeps its entry while it runs, which is cheaper than a new one for each wait.
 #[derive(Clone, Debug, Default)]
-pub(super) struct OpenWaits(FxHashMap<ThreadId, OpenWait>);
+pub(super) struct OpenWaits(FxHashMap<ThreadId, Option<OpenWait>>);
 
 impl OpenWaits {
     pub(super) fn begin(&mut self, time_ns: u64, thread: ThreadId, runnable: bool, stack: StackId) {
         let runnable_since_ns = runnable.then_some(time_ns);
-        self.0
-            .insert(thread, OpenWait { start_ns: time_ns, runnable_since_ns, stack, waker: Waker::Unknown });
+        *self.0.entry(thread).or_default() =
+            Some(OpenWait { start_ns: time_ns, runnable_since_ns, stack, waker: Waker::Unknown });
     }
 
     pub(super) fn wake(&mut self, time_ns: u64, thread: ThreadId, waker: Waker) {
-        if let Some(wait) = self.0.get_mut(&thread).filter(|wait| wait.runnable_since_ns.is_none()) {
+        if let Some(Some(wait @ OpenWait { runnable_since_ns: None, .. })) = self.0.get_mut(&thread) {
             wait.runnable_since_ns = Some(time_ns);
             wait.waker = waker;
         }
     }
 
     pub(super) fn end(&mut self, time_ns: u64, thread: ThreadId, stack: Option<StackId>) -> Option<Wait> {
-        let open = self.0.remove(&thread)?;
+        let open = self.0.get_mut(&thread)?.take()?;
         let end_ns = time_ns.max(open.start_ns);
         let woken_ns = open.runnable_since_ns.unwrap_or(end_ns).clamp(open.start_ns, end_ns);
         Some(Wait {
@@ -43,8 +44,12 @@ impl OpenWaits {
         })
     }
 
+    pub(super) fn forget(&mut self, thread: ThreadId) {
+        self.0.remove(&thread);
+    }
+
     pub(super) fn stacks_mut(&mut self) -> impl Iterator<Item = &mut StackId> {
-        self.0.values_mut().map(|wait| &mut wait.stack)
+        self.0.values_mut().flatten().map(|wait| &mut wait.stack)
     }
 
     pub(super) fn end_all(&mut self, time_ns: u64) -> impl Iterator<Item = Wait> {
