@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use std::io::Cursor;
 
 use tracesift_etl::schema::SchemaKey;
-use tracesift_etl::{Emulation, Events, Header, Reader, Record, Request, Writer, is_etl, read_trace};
+use tracesift_etl::{Emulation, Events, Header, Reader, Record, Request, Writer, is_etl, read_totals, read_trace};
 use tracesift_fuzz::seeds;
 use tracesift_plan::Plan;
+use tracesift_trace::Trace;
 
 const SEED_LEN: usize = 1500;
 const BUFFER_HEADER_LEN: usize = 72;
@@ -53,6 +54,8 @@ libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_etl", seeds), |bytes: &[u8]| 
     let Ok(reader) = Reader::new(if is_etl(bytes) { bytes.to_vec() } else { file_around(bytes) }) else { return };
     let trace = read_trace(&reader, Events::All).unwrap();
     assert_eq!(read_trace(&reader, Events::None).unwrap().samples.len(), trace.samples.len());
+    let weight = |trace: &Trace| trace.samples.iter().map(|sample| u64::from(sample.weight)).sum::<u64>();
+    assert_eq!(weight(&read_totals(&reader).unwrap()), weight(&trace));
     let pids = trace.processes.rows().last().map(|process| process.pid).into_iter().collect();
     tracesift_fuzz::query(trace);
 

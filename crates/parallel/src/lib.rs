@@ -1,4 +1,11 @@
 //! Spreads independent jobs over the cores. A pool would cost more CPU time than these short jobs do.
+//!
+//! ```
+//! use tracesift_parallel::{cores, map};
+//!
+//! let numbers = Vec::from_iter(0..10_000);
+//! assert!(map(cores(), &numbers, |number| 2 * number).into_iter().eq((0..20_000).step_by(2)));
+//! ```
 
 mod placement;
 

@@ -3,7 +3,7 @@ use tracesift_etl::{Descriptor, item};
 use tracesift_plan::Guid;
 use tracesift_testkit::shared;
 
-use crate::script::{LISTED, START, Script, payload};
+use crate::script::{KERNEL, LISTED, START, Script, payload};
 use crate::{Folder, list};
 
 /// `shop.exe` starts `worker.exe`, beside `secret.exe`. Each has a sample and two events in each second.
@@ -151,6 +151,27 @@ fn filtering_a_real_trace_keeps_its_samples_and_waits() {
         );
         assert!(folder.read("twice.etl") == folder.read("once.etl"), "{name} {reading}");
     }
+}
+
+#[test]
+fn idle_samples_count_alike_with_and_without_a_time_range() {
+    let mut script = Script::new();
+    script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 0, KERNEL, "nt.exe");
+    for tenth in 1..=40 {
+        script
+            .at(tenth * 100_000)
+            .on(0)
+            .walked_sample(0, &[KERNEL + tenth % 2])
+            .on(1)
+            .walked_sample(11, &[0x1010]);
+    }
+    let folder = Folder::new().with("in.etl", script.finish());
+    for command in ["info", "info --json", "report", "report --by process", "report --by time", "export"] {
+        let text = |range| folder.text(&format!("{command} in.etl{range}"));
+        assert_eq!(text(""), text(" --from 0"), "{command}");
+    }
+    assert_eq!(folder.json("info in.etl")["samples"], 80);
+    assert_eq!(folder.json("info in.etl --from 2.05")["samples"], 40);
 }
 
 #[test]

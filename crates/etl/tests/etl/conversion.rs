@@ -6,7 +6,7 @@ use tracesift_plan::{Guid, Plan};
 use tracesift_trace::{ModuleIdentity, Trace, Waker};
 
 use crate::script::{END, KERNEL, LISTED, LISTED_AT_END, START, Script, header, payload};
-use crate::support::{assert_converts_as_one_by_one, filter, stack_text, trace};
+use crate::support::{assert_converts_as_one_by_one, assert_same_totals, filter, stack_text, trace};
 
 fn stacks(trace: &Trace) -> Vec<String> {
     trace.samples.iter().map(|sample| stack_text(trace, sample.stack)).collect()
@@ -101,6 +101,50 @@ fn an_address_means_what_was_there_at_the_time() {
                 pdb_path
             }
         );
+    }
+}
+
+#[test]
+fn a_sample_and_a_switch_in_one_tick_keep_their_own_stacks() {
+    let mut script = Script::new();
+    script.at(1).program(LISTED, 10, 1, "a.exe").at(5).switch(11, 0, &[]);
+    script.at(9).switch(0, 11, &[]).stack(9, 11, &[0x1010]).walked_sample(11, &[0x1020]);
+    for trace in both_ways(script) {
+        assert_eq!(stacks(&trace), ["a.exe+20"]);
+        assert_eq!(stack_text(&trace, trace.waits[0].stack), "a.exe+10");
+    }
+}
+
+#[test]
+fn a_method_has_its_own_type_when_the_last_one_starts_alike() {
+    let names = ["App.One", "App.Two", "App.Inner.Three", "App.Four", "Five", "Six", "Ap.Seven"];
+    let mut script = Script::new();
+    script.at(1).program(LISTED, 10, 1, "a.exe");
+    for (start, name) in (0x9000..).step_by(0x100).zip(names) {
+        script.at(start).walked_sample(11, &[start]).by(10, 11);
+        script.method_of(name.rsplit_once('.').unwrap_or(("", name)), 144, start);
+    }
+    assert_eq!(stacks(&trace(&script.finish())), names);
+}
+
+#[test]
+fn idle_samples_are_summed_unless_their_driver_changes() {
+    for has_stacks in [false, true] {
+        let spared = |driver_changes| {
+            let mut script = Script::new();
+            script.at(1).image(LISTED, 0, KERNEL, "old.sys");
+            for time in 10..110 {
+                script.at(time).on(0).sample(0, KERNEL + 1);
+                if has_stacks {
+                    script.stack(time, 0, &[KERNEL + 1, KERNEL + 9]);
+                }
+                if driver_changes && time == 60 {
+                    script.on(1).image(START, 0, KERNEL, "new.sys");
+                }
+            }
+            assert_same_totals(&script.finish())
+        };
+        assert_eq!([spared(false), spared(true)], [98, 0]);
     }
 }
 
@@ -266,5 +310,28 @@ proptest! {
             };
         }
         assert_converts_as_one_by_one(&script.finish());
+    }
+
+    #[test]
+    fn summed_idle_samples_give_the_same_totals(
+        steps in vec((0..8, 0..2u16, 0..300u64, 0..2u64), 0..3000),
+        leaves in 1..300u64,
+        new_driver_at in 0..20_000u64,
+    ) {
+        let mut script = Script::new();
+        script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 0, KERNEL, "nt.exe");
+        for (time, (step, cpu, leaf, caller)) in (10..).step_by(3).zip(steps) {
+            let frames = [KERNEL + leaf % leaves, KERNEL + 0x800 + caller];
+            script.at(time).on(cpu);
+            match step {
+                _ if time.abs_diff(new_driver_at) <= 1 => script.image(START, 0, KERNEL, "new.sys"),
+                0 | 1 => script.sample(0, frames[0]),
+                2 => script.sample(0, frames[0]).stack(time, 0, &frames[1..]),
+                3 => script.sample(0, frames[0]).switch(0, 11, &[]).stack(time, 0, &frames),
+                4 => script.walked_sample(11, &frames),
+                _ => script.walked_sample(0, &frames),
+            };
+        }
+        assert_same_totals(&script.finish());
     }
 }

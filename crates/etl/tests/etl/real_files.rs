@@ -165,6 +165,7 @@ fn a_whole_file_gives_what_its_records_do() {
     for (name, _) in SAMPLED {
         let Some((file, _)) = load(name) else { return };
         crate::support::assert_converts_as_one_by_one(&file);
+        assert!(crate::support::assert_same_totals(&file) > 50_000, "{name}");
     }
 }
 

@@ -161,6 +161,10 @@ impl Script {
 
     /// `id` is 143 for a load; 144 is the closing rundown's.
     pub fn method(&mut self, id: u16, start: u64, name: &str) -> &mut Self {
+        self.method_of(("App", name), id, start)
+    }
+
+    pub fn method_of(&mut self, (owner, name): (&str, &str), id: u16, start: u64) -> &mut Self {
         let provider = if id == 143 { known::DOTNET_RUNTIME } else { known::DOTNET_RUNDOWN };
         let fields = payload()
             .zeros(16)
@@ -168,7 +172,7 @@ impl Script {
             .u32(0x100)
             .u32(0)
             .u32(8)
-            .wide("App")
+            .wide(owner)
             .wide(name)
             .wide("void ()")
             .u16(0);

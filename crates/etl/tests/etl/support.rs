@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use tracesift_etl::{Converter, Emulation, Events, Reader, Record, Records, Request, read_trace};
+use tracesift_etl::{
+    Converter, Emulation, Events, Reader, Record, Records, Request, read_totals, read_trace,
+};
 use tracesift_trace::{Builder, FrameId, ModuleId, StackId, ThreadId, Trace};
 
 pub fn reader(file: &[u8]) -> Reader {
@@ -28,6 +30,26 @@ pub fn assert_converts_as_one_by_one(file: &[u8]) {
         builder.trace.settle();
         assert!(builder.trace == read_trace(&source, events).unwrap(), "{events:?}");
     }
+}
+
+/// Checks that summing changes no total, and returns how many rows it spared.
+pub fn assert_same_totals(file: &[u8]) -> usize {
+    let totals = |trace: &Trace| {
+        let mut sums = BTreeMap::new();
+        for sample in &trace.samples {
+            let place = (pid_of(trace, sample.thread), trace.threads[sample.thread].tid, sample.cpu);
+            *sums.entry((place, sample.stack)).or_insert(0) += sample.weight;
+        }
+        let mut texts = BTreeMap::new();
+        for ((place, stack), weight) in sums {
+            *texts.entry((place, stack_text(trace, stack))).or_insert(0) += weight;
+        }
+        (texts, trace.info.clone(), trace.waits.len(), trace.file_io.len(), trace.frames.len())
+    };
+    let (whole, summed) =
+        (read_trace(&reader(file), Events::None).unwrap(), read_totals(&reader(file)).unwrap());
+    assert!(totals(&summed) == totals(&whole));
+    whole.samples.len() - summed.samples.len()
 }
 
 /// Every record after the header's.

@@ -2,3 +2,4 @@
 
 mod file;
 mod mappings;
+mod stacks;
