@@ -19,8 +19,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from recording import PROJECT, build
+
 TRACESIFT = str(Path(sys.argv[1]).resolve())
-WORKLOADS = Path(__file__).resolve().parent.parent / "workloads"
 KILLS = 100
 LOOP_MB = 16
 # What the recorder takes beside the window and the kernel's buffers.
@@ -55,11 +56,6 @@ def megabytes(pid: int, field: str) -> float:
 def own_cpu_s(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def build(name: str) -> str:
-    subprocess.run(["cc", "-O2", "-g", "-pthread", "-o", name, WORKLOADS / f"{name}.c"], check=True)
-    return f"./{name}"
 
 
 @contextlib.contextmanager
@@ -114,7 +110,7 @@ def scale() -> None:
     build_in_new_folder = (
         'cargo build -q --release -p tracesift-plan --manifest-path "$0" --target-dir "$(mktemp -dp .)"'
     )
-    launch("a parallel cargo build", "sh", "-c", build_in_new_folder, str(WORKLOADS.parent / "Cargo.toml"))
+    launch("a parallel cargo build", "sh", "-c", build_in_new_folder, str(PROJECT / "Cargo.toml"))
 
 
 def kills() -> None:

@@ -18,9 +18,9 @@ from typing import Any
 
 from dotnet import PWSH, QUIET_POWERSHELL, busy_script, once
 from etl import TRACES, example
+from recording import build
 
 TRACESIFT = str(Path(sys.argv[1]).resolve())
-WORKLOADS = Path(__file__).resolve().parent.parent / "workloads"
 PYTHON = """
 import ast, json, re, sys, time
 source = open(ast.__file__).read()
@@ -45,11 +45,6 @@ def record(file: Path, *arguments: str) -> None:
     subprocess.run([TRACESIFT, "profile", "--children", "-o", file, *arguments], check=True, capture_output=True)
 
 
-def compiled(name: str) -> str:
-    subprocess.run(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name], check=True)
-    return f"./{name}"
-
-
 def record_cargo(file: Path, crates: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "Cargo.toml").write_text('[workspace]\nmembers = ["c*"]\nresolver = "3"\n')
@@ -72,13 +67,13 @@ def trace_dotnet(file: Path, millions: int) -> None:
 
 # What each shape's size counts, its largest size, and what makes a trace of a size.
 SHAPES: dict[str, tuple[str, int, Callable[[Path, int], None]]] = {
-    "threads": ("threads", 1000, lambda file, size: record(file, "--cswitch", "--", compiled("crowd"), str(size))),
+    "threads": ("threads", 1000, lambda file, size: record(file, "--cswitch", "--", build("crowd"), str(size))),
     "processes": (
         "processes",
         10_000,
         lambda file, size: record(file, "--", "sh", "-c", f"seq {size} | xargs -n 1 /bin/true"),
     ),
-    "frames": ("frames", 3000, lambda file, size: record(file, "--", compiled("deep"), str(size))),
+    "frames": ("frames", 3000, lambda file, size: record(file, "--", build("deep"), str(size))),
     "python": (
         "ms of CPython at 10 kHz",
         60_000,

@@ -55,7 +55,7 @@ libfuzzer_sys::fuzz_target!(init: seeds::sow("fuzz_etl", seeds), |bytes: &[u8]| 
     let trace = read_trace(&reader, Events::All).unwrap();
     assert_eq!(read_trace(&reader, Events::None).unwrap().samples.len(), trace.samples.len());
     let weight = |trace: &Trace| trace.samples.iter().map(|sample| u64::from(sample.weight)).sum::<u64>();
-    assert_eq!(weight(&read_totals(&reader).unwrap()), weight(&trace));
+    assert_eq!(weight(&read_totals(&reader, None).unwrap()), weight(&trace));
     let pids = trace.processes.rows().last().map(|process| process.pid).into_iter().collect();
     tracesift_fuzz::query(trace);
 

@@ -8,6 +8,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use tracesift_record::output;
 use tracesift_symbols::{Downloaded, ModuleOutcome, Symbolizer, is_symbol_path};
 use tracesift_trace::{ModuleKind, Trace, sift};
 
@@ -102,6 +103,7 @@ Examples:
 impl Command {
     pub fn run(self) -> anyhow::Result<Status> {
         let Self::Symbolize { file, symbols, json } = self;
+        output::remove_unfinished_on_signal();
         let symbolizer = symbols.symbolizer()?;
         let mut trace = read(&file)?;
         let outcomes = name_frames(&symbolizer, &mut trace);
@@ -143,20 +145,10 @@ fn read(path: &Path) -> anyhow::Result<Trace> {
 }
 
 fn replace(path: &Path, trace: &Trace) -> anyhow::Result<()> {
-    let path = path.canonicalize()?;
-    let old = path.metadata()?;
-    let new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    sift::write(BufWriter::new(new.as_file()), trace)?;
-    // Only root may give a file away, and only root would otherwise take it from its owner.
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        let _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
-    }
-    new.as_file().set_permissions(old.permissions())?;
-    new.as_file().sync_all()?;
-    new.persist(path)?;
-    Ok(())
+    let mut new = output::Output::revising(path)?;
+    sift::write(BufWriter::new(new.file()), trace)?;
+    new.file().sync_all()?;
+    new.keep()
 }
 
 /// Says which files looked right and were not, for the modules that still lack lines.

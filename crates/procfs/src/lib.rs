@@ -60,16 +60,21 @@ pub fn thread(pid: u32, tid: u32) -> Option<Task> {
 }
 
 pub fn processes() -> Vec<u32> {
+    try_processes().unwrap_or_default()
+}
+
+/// As [`processes`], with the reason if /proc cannot be listed.
+pub fn try_processes() -> std::io::Result<Vec<u32>> {
     numbered_entries("/proc")
 }
 
 pub fn threads(pid: u32) -> Vec<u32> {
-    numbered_entries(&format!("/proc/{pid}/task"))
+    numbered_entries(&format!("/proc/{pid}/task")).unwrap_or_default()
 }
 
-fn numbered_entries(folder: &str) -> Vec<u32> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+fn numbered_entries(folder: &str) -> std::io::Result<Vec<u32>> {
+    let entries = fs::read_dir(folder)?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
 }
 
 /// A path without the mark that the kernel adds once its file is gone.

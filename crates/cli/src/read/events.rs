@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use tracesift_query::{Engine, EventFilter, EventKind, FieldText, FieldsJson, units};
-use tracesift_trace::Event;
+use tracesift_trace::{Event, EventPatterns};
 
 use super::filters::Filters;
 use super::input::{Detail, Input};
@@ -63,10 +63,12 @@ struct EventJson<'a> {
 
 impl Options {
     pub fn run(self) -> anyhow::Result<()> {
-        let input = Input::open(&self.files, &self.symbols, Detail::Events)?;
+        let patterns = EventPatterns { providers: self.provider, names: self.name };
+        let input = Input::open(&self.files, &self.symbols, Detail::Listing(&patterns))?;
         let engine = &input.engine;
         let all_kinds = &engine.census().event_kinds;
-        let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| self.wants(&all_kinds[kind])).collect();
+        let is_wanted = |kind: &EventKind| patterns.allow(&kind.provider, &kind.provider_guid, &kind.name);
+        let kinds: Vec<usize> = (0..all_kinds.len()).filter(|&kind| is_wanted(&all_kinds[kind])).collect();
         let filter = EventFilter {
             selection: self.filters.selection(engine, &input.name)?,
             kinds: Some(kinds),
@@ -75,7 +77,7 @@ impl Options {
         let mut output = Output::stdout();
         let mut events = engine.events(&filter).take(self.limit.unwrap_or(usize::MAX)).peekable();
         match events.peek() {
-            None if all_kinds.is_empty() => {
+            None if all_kinds.is_empty() && patterns.providers.is_empty() && patterns.names.is_empty() => {
                 notes::print_note("The trace has no events. Record some with --enable.")?
             }
             None => notes::print_note(
@@ -99,26 +101,6 @@ impl Options {
         output.flush()?;
         Ok(notes::print_gaps(&engine.recording_gaps())?)
     }
-
-    fn wants(&self, kind: &EventKind) -> bool {
-        let any = |patterns: &[String], names: [&str; 2]| {
-            patterns.is_empty()
-                || patterns.iter().any(|pattern| names.iter().any(|name| matches(pattern, name)))
-        };
-        any(&self.provider, [&kind.provider, &kind.provider_guid])
-            && any(&self.name, [&kind.name, &kind.full_name()])
-    }
-}
-
-/// In any letter case, and without the braces of a GUID.
-fn matches(pattern: &str, name: &str) -> bool {
-    let [pattern, name] = [pattern, name].map(|text| text.trim().trim_matches(['{', '}']).to_lowercase());
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inside = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    inside
-        .and_then(|inside| middle.split('*').try_fold(inside, |left, part| Some(left.split_once(part)?.1)))
-        .is_some()
 }
 
 fn to_json<'a>(engine: &'a Engine, event: &'a Event, with_stack: bool) -> EventJson<'a> {

@@ -119,7 +119,7 @@ impl Options {
 
         let least = match format {
             Format::Collapsed | Format::Svg => self.filters.detail(),
-            Format::Sift => Detail::Events,
+            Format::Sift => Detail::Everything,
             _ => Detail::Records,
         };
         let (input, query) = self.open(&self.files, self.stacks.detail(least))?;
@@ -149,7 +149,7 @@ impl Options {
     }
 
     fn add_to_data_set(&self, file: &Path, folder: &Path) -> anyhow::Result<()> {
-        let (Input { engine, name }, query) = self.open(&[file.to_owned()], Detail::Events)?;
+        let (Input { engine, name }, query) = self.open(&[file.to_owned()], Detail::Everything)?;
         let progress = Progress::start(&format!("Exporting {}", name.display()));
         let write_table = |table| {
             let path = folder.join(export::parquet_path(engine.trace(), table));

@@ -41,7 +41,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 
 impl Filters {
     /// What a command needs that only sums the selected records.
-    pub fn detail(&self) -> Detail {
+    pub fn detail(&self) -> Detail<'static> {
         if self.from.or(self.to).is_some() { Detail::Records } else { Detail::Totals }
     }
 
@@ -88,7 +88,7 @@ pub struct StackOptions {
 
 impl StackOptions {
     /// At least `least`, and events if the weight could be a count of them.
-    pub fn detail(&self, least: Detail) -> Detail {
+    pub fn detail<'a>(&self, least: Detail<'a>) -> Detail<'a> {
         if self
             .weight
             .as_deref()
@@ -96,7 +96,7 @@ impl StackOptions {
         {
             least
         } else {
-            Detail::Events
+            Detail::Everything
         }
     }
 

@@ -52,7 +52,7 @@ impl Options {
         let input = Input::open(
             &self.files,
             &self.symbols,
-            if self.all { Detail::Events } else { self.filters.detail() },
+            if self.all { Detail::Everything } else { self.filters.detail() },
         )?;
         let (engine, selection) = (&input.engine, self.filters.selection(&input.engine, &input.name)?);
         let contents = Contents::of(engine, &selection);

@@ -6,19 +6,21 @@ use anyhow::Context;
 use tracesift_formats::Options;
 use tracesift_formats::copy::Combiner;
 use tracesift_query::Engine;
-use tracesift_trace::{SymbolStatus, Trace};
+use tracesift_trace::{EventPatterns, SymbolStatus, Trace};
 
 use crate::symbolize::{SymbolOptions, name_frames};
 use crate::terminal::{Progress, warn};
 
-/// How much of a trace a command looks at, which decides how soon an .etl opens. Each includes the last.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Detail {
+/// How much of a trace a command looks at, which decides how soon an .etl opens.
+#[derive(Clone, Copy)]
+pub enum Detail<'a> {
     /// Sums over the whole trace, by thread and stack.
     Totals,
-    /// Each sample with its time, and each file operation with its path.
+    /// Those, and some events.
+    Listing(&'a EventPatterns),
+    /// Each sample with its time, and each file operation with its path, but no event.
     Records,
-    Events,
+    Everything,
 }
 
 /// One or several files, as one profile.
@@ -33,9 +35,11 @@ impl Input {
         let (trace, name) = match paths {
             [path] => (open_trace(path, symbols, detail)?, path.clone()),
             _ => {
+                // Samples of different rates are weighed anew, after which a sum would count as one.
+                let detail = if let Detail::Totals = detail { Detail::Records } else { detail };
                 let mut combiner = Combiner::default();
                 for path in paths {
-                    if !combiner.add(&open_trace(path, symbols, detail.max(Detail::Records))?) {
+                    if !combiner.add(&open_trace(path, symbols, detail)?) {
                         warn(format_args!(
                             "{} is left out, as an earlier file holds the same recording.",
                             path.display()
@@ -68,8 +72,9 @@ fn open_trace(path: &Path, symbols: &SymbolOptions, detail: Detail) -> anyhow::R
     let mut trace = tracesift_formats::open(
         path,
         &Options {
-            skip_events: detail < Detail::Events,
-            totals_only: detail == Detail::Totals,
+            skip_events: matches!(detail, Detail::Totals | Detail::Records),
+            totals_only: matches!(detail, Detail::Totals | Detail::Listing(_)),
+            only_events: if let Detail::Listing(patterns) = detail { Some(patterns) } else { None },
             symbols: Some(&symbolizer),
         },
     )?;

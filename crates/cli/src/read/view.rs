@@ -80,7 +80,7 @@ impl Options {
         let port = self.port.unwrap_or(0);
         let server = Server::bind(port)
             .with_context(|| format!("cannot listen on port {port}; give another with --port"))?;
-        let input = Input::open(&self.files, &self.symbols, Detail::Events)?;
+        let input = Input::open(&self.files, &self.symbols, Detail::Everything)?;
         let (mut query, title) = (self.stacks.query(&self.filters, &input)?, input.title());
         let Input { engine, name } = input;
         let has_idle = engine.trace().processes.rows().iter().any(|process| process.pid == 0)
@@ -91,7 +91,7 @@ impl Options {
         self.source.push(".".into());
         let mut api = Api::new(title, engine, Sources::confined(self.source_map, &self.source));
         if let Some(baseline) = self.baseline {
-            api.compare_with(Input::open(&[baseline], &self.symbols, Detail::Events)?.engine);
+            api.compare_with(Input::open(&[baseline], &self.symbols, Detail::Everything)?.engine);
         }
         let fragment = api.fragment(&query);
         announce(&(server.url() + &fragment))?;

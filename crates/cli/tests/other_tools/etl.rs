@@ -68,6 +68,22 @@ fn events_have_their_fields_and_stacks() {
 }
 
 #[test]
+fn choosing_kinds_of_events_changes_none_of_them() {
+    let (folder, Some(_)) = (Folder::new(), shared("traces")) else { return };
+    let listed =
+        |choice: &str| events(&folder, &format!("shared/traces/etl/net.4.5.2.x64.etl --to 4 {choice}"));
+    let all = listed("");
+    for (option, key, value) in [
+        ("--name", "name", "Image/Load"),
+        ("--name", "name", "GC/AllocationTick"),
+        ("--provider", "provider", "KernelTraceControl"),
+    ] {
+        let expected = Vec::from_iter(all.iter().filter(|event| event[key] == value).cloned());
+        assert!(!expected.is_empty() && listed(&format!("{option} {value}")) == expected, "{value}");
+    }
+}
+
+#[test]
 fn targets_are_chosen_by_pid_or_name_with_their_children_and_times() {
     let folder = machine();
     for (options, expected) in [

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use tracesift_plan::known;
-use tracesift_trace::{Builder, Event};
+use tracesift_trace::{Builder, Event, EventPatterns};
 
 use super::walks::Halves;
 use super::{Context, Moment, Task, drain_due};
 use crate::decode::{Decoded, MANIFEST_EVENT, Owner, Phase};
 use crate::record::{Record, Records};
-use crate::schema::{SchemaKey, Schemas};
+use crate::schema::{Schema, SchemaKey, Schemas};
 
 /// Whether a record tells of something that happened, rather than of what exists.
 pub(super) fn is_activity(decoded: &Decoded<'_>) -> bool {
@@ -41,6 +41,9 @@ struct Block {
 #[derive(Debug, Default)]
 pub(super) struct EventQueue {
     pub schemas: Schemas,
+    pub patterns: EventPatterns,
+    /// Whether the patterns allow a hook and version. No later record changes what the kernel's are called.
+    allowed: FxHashMap<(u16, u8), bool>,
     blocks: VecDeque<Block>,
     pushed: usize,
     /// The number of each thread's last event of the .NET runtime.
@@ -49,7 +52,12 @@ pub(super) struct EventQueue {
 
 impl EventQueue {
     pub fn push(&mut self, at: Moment, record: &Record<'_>, stack: Option<Halves>) {
-        if record.descriptor().provider == known::DOTNET_RUNTIME {
+        if let Some(hook) = record.hook() {
+            let is_allowed = || self.schemas.describe(record).is_among(&self.patterns);
+            if !*self.allowed.entry((hook, record.kernel_version())).or_insert_with(is_allowed) {
+                return;
+            }
+        } else if record.descriptor().provider == known::DOTNET_RUNTIME {
             self.last_clr_event.insert(at.task, self.pushed);
         }
         if self.blocks.back().is_none_or(|block| block.records.byte_len() >= BLOCK_BYTES) {
@@ -71,8 +79,11 @@ impl EventQueue {
     }
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
+        let describe = |record: &Record<'_>| {
+            Some(self.schemas.describe(record)).filter(|schema| schema.is_among(&self.patterns))
+        };
         while let Some(block) = self.blocks.front_mut() {
-            let count = block.resolve(&self.schemas, context, builder);
+            let count = block.resolve(describe, context, builder);
             if !block.rows.is_empty() {
                 block.records.remove_first(count);
                 block.first += count;
@@ -85,15 +96,23 @@ impl EventQueue {
 
 impl Block {
     /// Takes the rows that are due, and returns their number.
-    fn resolve(&mut self, described: &Schemas, context: &mut Context, builder: &mut Builder) -> usize {
+    fn resolve(
+        &mut self,
+        describe: impl Fn(&Record<'_>) -> Option<Schema>,
+        context: &mut Context,
+        builder: &mut Builder,
+    ) -> usize {
         let due = drain_due(&mut self.rows, context.due_ns, |(at, _)| at.time_ns);
         let count = due.len();
         let mut schemas = FxHashMap::default();
         for ((at, own_stack), record) in due.zip(self.records.iter()) {
+            let Some(schema) = schemas.entry(SchemaKey::of(&record)).or_insert_with(|| describe(&record))
+            else {
+                continue;
+            };
             let halves = own_stack.unwrap_or_else(|| context.walks.of(at));
             let stack = context.stack_of(halves, at, None, builder).0;
             let thread = context.tasks.row(at.task, builder).0;
-            let schema = schemas.entry(SchemaKey::of(&record)).or_insert_with(|| described.describe(&record));
             schema.add_event(record.payload(), &mut builder.trace, |kind| {
                 Event::new(at.time_ns, thread, at.cpu, kind, stack)
             });

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tracesift_trace::{Builder, Trace};
+use tracesift_trace::{Builder, EventPatterns, Trace};
 
 use super::notes::{Note, Notes};
 use super::samples::TIMER;
@@ -13,25 +13,30 @@ use crate::decode::{Frequent, decode_frequent};
 
 /// Reads a whole file. Only the frames of JIT-compiled code have names yet.
 pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
-    Ok(read(reader, Notes { events, file_names: true, sums_idle: false })?.0)
+    Ok(read(reader, Notes { events, file_names: true, sums_idle: false }, EventPatterns::default())?.0)
 }
 
-/// As [`read_trace`] but quicker, for a caller that only sums weights over the whole trace.
+/// As [`read_trace`] but quicker, for a caller that only sums samples over the whole trace.
 ///
-/// There are no events, and file operations may lack their paths. Equal samples of the idle thread may be
-/// one, which has the time of the first and weighs their number.
-pub fn read_totals(reader: &Reader) -> io::Result<Trace> {
-    let notes = Notes { events: Events::None, file_names: false, sums_idle: true };
-    if let (trace, true) = read(reader, notes)? {
+/// It has only the `events` that are asked for, and file operations may lack their paths. Equal samples of
+/// the idle thread may be one, which has the time of the first and weighs their number.
+pub fn read_totals(reader: &Reader, events: Option<&EventPatterns>) -> io::Result<Trace> {
+    let read = |sums_idle| {
+        let notes =
+            Notes { events: events.map_or(Events::None, |_| Events::All), file_names: false, sums_idle };
+        read(reader, notes, events.cloned().unwrap_or_default())
+    };
+    if let (trace, true) = read(true)? {
         return Ok(trace);
     }
-    Ok(read(reader, Notes { sums_idle: false, ..notes })?.0)
+    Ok(read(false)?.0)
 }
 
 /// The trace, and whether its sums are right. They are not if a driver came or went under one.
-fn read(reader: &Reader, notes: Notes) -> io::Result<(Trace, bool)> {
+fn read(reader: &Reader, notes: Notes, patterns: EventPatterns) -> io::Result<(Trace, bool)> {
     let mut builder = Builder::default();
     let mut converter = Converter::new(reader.header(), notes.events);
+    converter.events.patterns = patterns;
     // For each processor, the stack in each slot.
     let mut latest: Vec<Vec<Halves>> = Vec::new();
     let pass = reader.for_each_kept(

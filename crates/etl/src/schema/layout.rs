@@ -107,12 +107,21 @@ impl Field {
 }
 
 impl Layout {
-    /// Appends the values of the named fields, as far as the payload has them. Returns the bytes left.
-    pub fn read<'a>(&'a self, payload: Fields<'a>, values: &mut Vec<Value<'a>>) -> &'a [u8] {
-        let is_plain = |field: &Field| {
+    /// Whether no field can take its size from another.
+    pub(super) fn is_plain(&self) -> bool {
+        self.fields.iter().all(|field| {
             field.count.is_none() && field.length.is_none() && !matches!(field.kind, Type::Struct(_))
-        };
-        let keeps_numbers = !self.fields.iter().all(is_plain);
+        })
+    }
+
+    /// Appends the values of the named fields, as far as the payload has them. Returns the bytes left.
+    pub(super) fn read<'a>(
+        &'a self,
+        is_plain: bool,
+        payload: Fields<'a>,
+        values: &mut Vec<Value<'a>>,
+    ) -> &'a [u8] {
+        let keeps_numbers = !is_plain;
         let mut reader = Reader { input: payload, numbers: Vec::new(), keeps_numbers, budget: MAX_VALUES };
         for field in &self.fields {
             let before = reader.input.rest;

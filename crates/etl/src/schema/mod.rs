@@ -8,7 +8,7 @@ mod tracelogging;
 
 use rustc_hash::FxHashMap;
 use tracesift_plan::{Guid, known, system};
-use tracesift_trace::{Event, EventType, EventTypeId, Trace, Value};
+use tracesift_trace::{Event, EventPatterns, EventType, EventTypeId, Trace, Value};
 
 pub use builtin::clr_event;
 pub use layout::{Extent, Field, Layout, Type};
@@ -23,6 +23,7 @@ pub struct Schema {
     pub provider: String,
     pub provider_guid: Guid,
     pub layout: Layout,
+    is_plain: bool,
     /// The trace's event type for each number of fields read, with and without bytes left over.
     kinds: Vec<((usize, bool), EventTypeId)>,
 }
@@ -32,7 +33,11 @@ const RAW_FIELD: &str = "data";
 
 impl Schema {
     pub fn new(provider: String, provider_guid: Guid, layout: Layout) -> Self {
-        Self { provider, provider_guid, layout, kinds: Vec::new() }
+        Self { provider, provider_guid, is_plain: layout.is_plain(), layout, kinds: Vec::new() }
+    }
+
+    pub(crate) fn is_among(&self, patterns: &EventPatterns) -> bool {
+        patterns.allow(&self.provider, &guid_text(self.provider_guid), &self.layout.name)
     }
 
     /// Decodes a payload, and adds its event to the one trace that this schema serves.
@@ -43,15 +48,14 @@ impl Schema {
         event: impl FnOnce(EventTypeId) -> Event,
     ) {
         let mut values = Vec::with_capacity(self.layout.fields.len() + 1);
-        let rest = self.layout.read(payload, &mut values);
+        let rest = self.layout.read(self.is_plain, payload, &mut values);
         let shape = (values.len(), !rest.is_empty());
         let kind =
             self.kinds.iter().find(|known| known.0 == shape).map(|known| known.1).unwrap_or_else(|| {
                 let names = self.layout.field_names().take(shape.0).chain(shape.1.then_some(RAW_FIELD));
-                let guid = Some(self.provider_guid).filter(|&guid| guid != Guid::default());
                 let kind = trace.event_types.intern(EventType {
                     provider: self.provider.clone(),
-                    provider_guid: guid.map(|guid| guid.to_string()).unwrap_or_default(),
+                    provider_guid: guid_text(self.provider_guid),
                     name: self.layout.name.clone(),
                     fields: names.map(str::to_owned).collect(),
                 });
@@ -61,6 +65,11 @@ impl Schema {
         values.extend(shape.1.then(|| Value::Bytes(rest.into())));
         trace.events.push(event(kind), values);
     }
+}
+
+/// Empty for a provider without a GUID.
+fn guid_text(guid: Guid) -> String {
+    if guid == Guid::default() { String::new() } else { guid.to_string() }
 }
 
 /// Tells records apart that may have different schemas.

@@ -47,7 +47,7 @@ pub fn assert_same_totals(file: &[u8]) -> usize {
         (texts, trace.info.clone(), trace.waits.len(), trace.file_io.len(), trace.frames.len())
     };
     let (whole, summed) =
-        (read_trace(&reader(file), Events::None).unwrap(), read_totals(&reader(file)).unwrap());
+        (read_trace(&reader(file), Events::None).unwrap(), read_totals(&reader(file), None).unwrap());
     assert!(totals(&summed) == totals(&whole));
     whole.samples.len() - summed.samples.len()
 }

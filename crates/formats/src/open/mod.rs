@@ -10,7 +10,7 @@ use tracesift_etl::{Events, Reader};
 use tracesift_perf::file as perf_data;
 use tracesift_runtimes::nettrace;
 use tracesift_symbols::Symbolizer;
-use tracesift_trace::{Trace, sift};
+use tracesift_trace::{EventPatterns, Trace, sift};
 
 /// Enough to tell every format.
 const START_LEN: u64 = 80;
@@ -19,9 +19,11 @@ const START_LEN: u64 = 80;
 pub struct Options<'a> {
     /// The caller will not look at [`Trace::events`], so another tool's events need no decoding.
     pub skip_events: bool,
-    /// The caller only sums weights over the whole trace, so an .etl is read as by
+    /// The caller only sums samples over the whole trace, so an .etl is read as by
     /// [`tracesift_etl::read_totals`].
     pub totals_only: bool,
+    /// With `totals_only`, events of other kinds may be left out.
+    pub only_events: Option<&'a EventPatterns>,
     /// Where else to look for the binaries that the copied stacks of a perf.data are unwound through.
     pub symbols: Option<&'a Symbolizer>,
 }
@@ -96,7 +98,10 @@ pub fn open(path: &Path, options: &Options<'_>) -> Result<Trace, OpenError> {
                 perf_data::Options { with_events: !options.skip_events, written, find_binary },
             )?)
         }
-        Format::Etl if options.totals_only => Ok(tracesift_etl::read_totals(&Reader::new(file)?)?),
+        Format::Etl if options.totals_only => {
+            let events = (!options.skip_events).then(|| options.only_events.cloned().unwrap_or_default());
+            Ok(tracesift_etl::read_totals(&Reader::new(file)?, events.as_ref())?)
+        }
         Format::Etl => {
             let events = if options.skip_events { Events::None } else { Events::All };
             Ok(tracesift_etl::read_trace(&Reader::new(file)?, events)?)

@@ -12,8 +12,11 @@ use crate::process::Process;
 
 /// The running processes whose pids are wanted.
 pub fn list(mut wanted: impl FnMut(u32) -> bool) -> io::Result<Vec<Process>> {
-    let pids = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    Ok(pids.filter(|&pid| wanted(pid)).filter_map(read_stat).collect())
+    Ok(tracesift_procfs::try_processes()?
+        .into_iter()
+        .filter(|&pid| wanted(pid))
+        .filter_map(read_stat)
+        .collect())
 }
 
 /// The running process with this pid.

@@ -94,10 +94,28 @@ impl Output {
             let location = Location::new(path)?;
             // A rename would also replace a file that is protected from writing.
             File::options().read(true).write(true).open(&location.real)?;
-            let (file, provisional) = location.create_beside(".tracesift".as_ref(), "part")?;
-            Ok(Self { file, location, provisional: Some(Provisional::new(provisional)), displaced: None })
+            Self::beside(location)
         };
         prepare().map_err(|cause| cannot_write(path, cause))
+    }
+
+    /// A new version of the file at `path`, with its owner and mode, even if that forbids writing.
+    pub fn revising(path: &Path) -> io::Result<Self> {
+        let output = Self::beside(Location::new(path)?)?;
+        let old = output.location.real.metadata()?;
+        // Only root may give a file away, and only root would otherwise take it from its owner.
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            let _ = fchown(&output.file, Some(old.uid()), Some(old.gid()));
+        }
+        output.file.set_permissions(old.permissions())?;
+        Ok(output)
+    }
+
+    fn beside(location: Location) -> io::Result<Self> {
+        let (file, provisional) = location.create_beside(".tracesift".as_ref(), "part")?;
+        Ok(Self { file, location, provisional: Some(Provisional::new(provisional)), displaced: None })
     }
 
     pub fn file(&self) -> &File {
