@@ -83,7 +83,7 @@ impl Merger {
     }
 
     fn identify(&mut self, image: &Image, origin: Origin, emit: &mut impl FnMut(&Record)) {
-        let path = image.path.text();
+        let path = image.path().text();
         let key = (path.clone(), [image.size as u32, image.checksum, image.link_time]);
         let identity = self.images.entry(key).or_insert_with(|| {
             let found = ImageId::read(&File::open(openable(&path, &self.volumes)?).ok()?)?;

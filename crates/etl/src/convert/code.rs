@@ -75,9 +75,10 @@ fn is_ntdll(path: Wide<'_>) -> bool {
 
 impl Code {
     pub fn image(&mut self, time_ns: u64, record: &decode::Image<'_>, builder: &mut Builder) {
-        let decode::Image { phase, pid, base, size, checksum, link_time, path } = *record;
+        let decode::Image { phase, pid, base, size, checksum, link_time, .. } = *record;
         let space = crate::slot(&mut self.spaces, space_index((pid != 0).then(|| builder.process(pid))));
         let image = space.images.observe(time_ns, phase, base, size, || {
+            let path = record.path();
             space.entry_points.extend(is_ntdll(path).then(|| base..base.saturating_add(size)));
             let identity = Identity { link_time, size: size as u32, pdb: None };
             Image { path: self.texts.add(path.0), checksum, identity, seen_ns: 0, module: None }
@@ -92,15 +93,21 @@ impl Code {
     }
 
     pub fn identity(&mut self, time_ns: u64, pid: u32, base: u64, id: ImageId<'_>, builder: &mut Builder) {
-        let identity = match id {
-            ImageId::File { size, link_time } => Identity { link_time, size, pdb: None },
-            ImageId::Pdb { guid, age, path } => {
-                Identity { pdb: Some(Pdb { guid, age, path: self.texts.add(path) }), ..Identity::default() }
-            }
-            ImageId::Other => return,
-        };
+        if let ImageId::Other = id {
+            return;
+        }
         let space = crate::slot(&mut self.spaces, space_index((pid != 0).then(|| builder.process(pid))));
-        if let Some(image) = space.images.newest_at(base).filter(|image| image.seen_ns == time_ns) {
+        let image = space.images.newest_at(base);
+        let mut identity = Identity::default();
+        if let ImageId::File { size, link_time } = id {
+            (identity.size, identity.link_time) = (size, link_time);
+        } else if let ImageId::Pdb { guid, age, mut path } = id {
+            // The closing rundown repeats most.
+            let known = image.as_ref().and_then(|image| image.identity.pdb);
+            let same = known.filter(|pdb| (pdb.guid, pdb.age) == (guid, age));
+            identity.pdb = same.or_else(|| Some(Pdb { guid, age, path: self.texts.add(path.narrow()) }));
+        }
+        if let Some(image) = image.filter(|image| image.seen_ns == time_ns) {
             image.identity.fill_from(identity);
         } else {
             space.announced.push((time_ns, base, identity));

@@ -100,10 +100,14 @@ pub struct Image<'a> {
     pub checksum: u32,
     /// Zero in the rundown of a user image.
     pub link_time: u32,
-    pub path: Wide<'a>,
+    path: Fields<'a>,
 }
 
 impl<'a> Image<'a> {
+    pub fn path(&self) -> Wide<'a> {
+        { self.path }.wide()
+    }
+
     pub(super) fn parse(hook: u16, version: u8, mut fields: Fields<'a>) -> Option<Self> {
         let (base, size, pid) = (fields.pointer()?, fields.pointer()?, fields.u32()?);
         let (mut checksum, mut link_time) = (0, 0);
@@ -112,7 +116,7 @@ impl<'a> Image<'a> {
             fields.skip(4)?.skip_pointers(1)?.skip(16)?;
         }
         let pid = image_owner(pid, base, &fields);
-        Some(Self { phase: Phase::of(hook), pid, base, size, checksum, link_time, path: fields.wide() })
+        Some(Self { phase: Phase::of(hook), pid, base, size, checksum, link_time, path: fields })
     }
 }
 
@@ -129,7 +133,8 @@ pub enum ImageId<'a> {
     Pdb {
         guid: [u8; 16],
         age: u32,
-        path: &'a [u8],
+        /// [`Fields::narrow`] reads it.
+        path: Fields<'a>,
     },
     /// A part of the identity that names no symbols of native code.
     Other,
@@ -144,10 +149,7 @@ impl<'a> ImageId<'a> {
                 let (size, pid) = (fields.pointer()? as u32, fields.u32()?);
                 (pid, Self::File { size, link_time: fields.u32()? })
             }
-            36 => (
-                fields.u32()?,
-                Self::Pdb { guid: fields.array()?, age: fields.u32()?, path: fields.narrow() },
-            ),
+            36 => (fields.u32()?, Self::Pdb { guid: fields.array()?, age: fields.u32()?, path: fields }),
             32 | 34 | 37..=40 => (fields.u32()?, Self::Other),
             // The version strings, which have no base.
             64 => return Some(Decoded::ImageId { pid: record.context().0, base: 0, id: Self::Other }),
