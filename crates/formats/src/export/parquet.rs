@@ -101,7 +101,7 @@ fn write_table(
         engine.records(&Query { selection: Selection { weight, ..query.selection.clone() }, ..query.clone() })
     };
     let mut add_all = |weight, label: &str| {
-        let (records, own) = (weighed(weight), [ByteArray::from(label)]);
+        let (records, own) = (weighed(weight), [text(label)]);
         let (mut written, mut cursor) = (Ok(()), records.cursor());
         records.for_each(|record| {
             if written.is_ok() {
@@ -136,7 +136,7 @@ fn write_table(
                 writer.add(
                     &mut cursor,
                     record,
-                    &[&kind.provider, &kind.name, &fields].map(|text| text.as_str().into()),
+                    &[&kind.provider, &kind.name, &fields].map(|cell| text(cell)),
                 )?;
             }
         }
@@ -148,6 +148,14 @@ fn write_table(
 
 const NUMBERS: [&str; 5] = ["time_unix_ns", "pid", "tid", "weight", "interval_ns"];
 const TEXTS: [&str; 6] = ["recording", "process", "build_id", "thread", "function", "module"];
+
+/// Even an empty one gets memory. The dictionary compares each value, and a vector `memcmp` of no bytes at a
+/// dangling address takes a hundred times as long.
+fn text(text: &str) -> ByteArray {
+    let mut bytes = Vec::with_capacity(text.len() + 1);
+    bytes.extend_from_slice(text.as_bytes());
+    bytes.into()
+}
 
 struct Writer<'a> {
     engine: &'a Engine,
@@ -185,15 +193,12 @@ impl<'a> Writer<'a> {
         let thread = |(id, thread): (ThreadId, &tracesift_trace::Thread)| {
             let (process, build) =
                 (&trace.processes[thread.process].name, builds[thread.process.index()].as_deref());
-            [&*recording, process, build.unwrap_or_default(), &trace.threads[id].name].map(ByteArray::from)
+            [&*recording, process, build.unwrap_or_default(), &trace.threads[id].name].map(text)
         };
         Ok(Self {
             engine,
             file: SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?,
-            functions: names
-                .ids()
-                .map(|id| [names.name(id), names.module_name_of(id)].map(ByteArray::from))
-                .collect(),
+            functions: names.ids().map(|id| [names.name(id), names.module_name_of(id)].map(text)).collect(),
             threads: trace.threads.iter().map(thread).collect(),
             numbers: Default::default(),
             texts: vec![Vec::new(); TEXTS.len() + table.own_columns().len()],
@@ -236,17 +241,20 @@ impl<'a> Writer<'a> {
         let (mut numbers, mut texts) = (self.numbers.iter_mut(), self.texts.iter_mut());
         while let Some(mut column) = group.next_column()? {
             if let Some(values) = numbers.next() {
-                column.typed::<Int64Type>().write_batch(&std::mem::take(values), None, None)?;
+                column.typed::<Int64Type>().write_batch(values, None, None)?;
+                values.clear();
             } else if let Some(values) = texts.next() {
-                column.typed::<ByteArrayType>().write_batch(&std::mem::take(values), None, None)?;
+                column.typed::<ByteArrayType>().write_batch(values, None, None)?;
+                values.clear();
             } else {
-                let (frames, continues) =
-                    (std::mem::take(&mut self.frames), std::mem::take(&mut self.continues));
+                let is_there = vec![1; self.frames.len()];
                 column.typed::<ByteArrayType>().write_batch(
-                    &frames,
-                    Some(&vec![1; frames.len()]),
-                    Some(&continues),
+                    &self.frames,
+                    Some(&is_there),
+                    Some(&self.continues),
                 )?;
+                self.frames.clear();
+                self.continues.clear();
             }
             column.close()?;
         }
