@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use std::io::Cursor;
 
 use tracesift_etl::schema::SchemaKey;
-use tracesift_etl::{Emulation, Events, Header, Reader, Record, Request, Writer, is_etl, read_totals, read_trace};
+use tracesift_etl::{
+    Emulation, Events, Header, Reader, Record, Request, Writer, is_etl, read_totals, read_trace,
+};
 use tracesift_fuzz::seeds;
 use tracesift_plan::Plan;
 use tracesift_trace::Trace;

@@ -71,8 +71,8 @@ fn events_have_their_fields_and_stacks() {
 fn choosing_kinds_of_events_changes_none_of_them() {
     let (folder, Some(_)) = (Folder::new(), shared("traces")) else { return };
     let listed =
-        |choice: &str| events(&folder, &format!("shared/traces/etl/net.4.5.2.x64.etl --to 4 {choice}"));
-    let all = listed("");
+        |choice: &str| events(&folder, &format!("shared/traces/etl/net.4.5.2.x64.etl {choice} --to 4"));
+    let all = listed("--name *");
     for (option, key, value) in [
         ("--name", "name", "Image/Load"),
         ("--name", "name", "GC/AllocationTick"),
