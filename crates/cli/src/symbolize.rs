@@ -109,7 +109,7 @@ impl Command {
         let outcomes = name_frames(&symbolizer, &mut trace);
         let improved: usize = outcomes.iter().map(|module| module.improved).sum();
         if improved > 0 {
-            replace(&file, &trace)
+            output::Output::revise(&file, |new| sift::write(BufWriter::new(new), &trace).map(drop))
                 .with_context(|| format!("cannot replace {}, which is unchanged", file.display()))?;
         }
         if json {
@@ -142,13 +142,6 @@ fn read(path: &Path) -> anyhow::Result<Trace> {
         );
     }
     Ok(trace)
-}
-
-fn replace(path: &Path, trace: &Trace) -> anyhow::Result<()> {
-    let mut new = output::Output::revising(path)?;
-    sift::write(BufWriter::new(new.file()), trace)?;
-    new.file().sync_all()?;
-    new.keep()
 }
 
 /// Says which files looked right and were not, for the modules that still lack lines.

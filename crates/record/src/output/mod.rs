@@ -99,9 +99,10 @@ impl Output {
         prepare().map_err(|cause| cannot_write(path, cause))
     }
 
-    /// A new version of the file at `path`, with its owner and mode, even if that forbids writing.
-    pub fn revising(path: &Path) -> io::Result<Self> {
-        let output = Self::beside(Location::new(path)?)?;
+    /// Replaces a file in one step. The new one has its owner and mode, even if that forbids writing.
+    pub fn revise(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        let mut output = Self::beside(Location::new(path)?)?;
+        write(&output.file)?;
         let old = output.location.real.metadata()?;
         // Only root may give a file away, and only root would otherwise take it from its owner.
         #[cfg(unix)]
@@ -110,7 +111,8 @@ impl Output {
             let _ = fchown(&output.file, Some(old.uid()), Some(old.gid()));
         }
         output.file.set_permissions(old.permissions())?;
-        Ok(output)
+        output.file.sync_all()?;
+        output.move_into_place()
     }
 
     fn beside(location: Location) -> io::Result<Self> {
@@ -221,6 +223,16 @@ mod tests {
         drop(output);
         assert_eq!(fs::read(&path).unwrap(), b"new");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_failed_revision_leaves_only_the_old_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.sift");
+        fs::write(&path, "old").unwrap();
+        let half = |mut file: &File| file.write_all(b"ne").and(Err(ErrorKind::StorageFull.into()));
+        assert!(Output::revise(&path, half).is_err());
+        assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"old".into(), 1));
     }
 
     #[test]
