@@ -103,6 +103,9 @@ impl Converter {
         let at = Moment { time_ns: self.clock.ns(walk.event_time), task: tasks.task(walk.tid), cpu };
         let logged = walks.logged(walk);
         let completed = walks.complete(at, logged);
+        if at.task == Task::IDLE && logged.user.is_some() {
+            self.samples.distrust_sums();
+        }
         let innermost = walk.listed().and_then(|mut frames| frames.next());
         if !innermost.is_some_and(|address| self.samples.attach(at, address, completed)) {
             walks.add(at, logged, completed);

@@ -131,12 +131,13 @@ fn sum_stackless(latest: &mut Latest<'_>, kept: &mut Kept<'_, Note>) {
 #[inline(always)]
 fn add_last(kept: &mut Kept<'_, Note>, sum: &mut Option<usize>, time: u64, stack: Option<Slot>) {
     let last = kept.count() - 1;
-    match kept.note_mut(*sum.get_or_insert(last)) {
-        Some(Note::Idle { count, last_tick, .. }) => {
-            (*count, *last_tick) = (*count + 1, time);
-            kept.pop();
-        }
-        Some(first) => *first = Note::Idle { count: 1, last_tick: time, stack },
-        None => {}
+    // A damaged time would put a sample outside the span of its sum, or stretch that past all others.
+    if let Some(Note::Idle { count, last_tick, .. }) = sum.and_then(|sum| kept.note_mut(sum))
+        && time.checked_sub(*last_tick).is_some_and(|gap| gap <= u32::MAX.into())
+    {
+        (*count, *last_tick) = (*count + 1, time);
+        kept.pop();
+    } else if let Some(note) = kept.note_mut(last) {
+        (*note, *sum) = (Note::Idle { count: 1, last_tick: time, stack }, Some(last));
     }
 }

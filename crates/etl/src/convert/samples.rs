@@ -48,7 +48,9 @@ impl Row {
     ) -> &'a Seen {
         let Self { time_ns, task, cpu, value, is_walked, .. } = self;
         let at = Moment { time_ns, task, cpu };
-        let halves = if is_walked { value } else { context.walks.of(at).to_bits() };
+        let halves =
+            if is_walked { context.walks.joined(Halves::from_bits(value), at) } else { context.walks.of(at) };
+        let halves = halves.to_bits();
         let key = [value, halves, u64::from(task.0) << 1 | u64::from(is_walked)];
         let seen = &mut latest[usize::from(slot_of(key[0] ^ key[2] << 40))];
         let differences = seen.key.iter().zip(key).fold(0, |bits, (known, new)| bits | known ^ new);
@@ -96,6 +98,7 @@ struct Source {
 pub(super) struct Samples {
     sampled: Vec<Row>,
     sums: Vec<Sum>,
+    sums_are_suspect: bool,
     /// For each processor, where its last sample is in `sampled`.
     last: Vec<usize>,
     timer: Source,
@@ -128,12 +131,17 @@ impl Samples {
         self.sums.push(Sum { row: self.sampled.len() - 1, count, last_ns });
     }
 
+    /// The idle thread has a user half, as only in a damaged file, and that may belong to a part of a sum.
+    pub fn distrust_sums(&mut self) {
+        self.sums_are_suspect = true;
+    }
+
     /// Whether the samples of each sum have one stack, now that all code is known.
     pub fn sums_hold(&self, context: &mut Context, builder: &mut Builder) -> bool {
         let mut latest = [Seen::NOTHING; SLOTS];
         let holds =
             |sum: &Sum| self.sampled[sum.row].seen(&mut latest, context, builder).window.holds(sum.last_ns);
-        self.sums.iter().all(holds)
+        !self.sums_are_suspect && self.sums.iter().all(holds)
     }
 
     /// Gives a stack to the processor's last sample, if it is that sample's. Says whether it was.

@@ -177,6 +177,14 @@ impl Walks {
         stacks.get(*hint).filter(|stack| stack.0 == at.time_ns).map(|stack| stack.1).unwrap_or_default()
     }
 
+    /// A sample's own stack. A user half that names its time comes before the one that was owed to it.
+    #[inline(always)]
+    pub fn joined(&mut self, own: Halves, at: Moment) -> Halves {
+        let named = self.of(at).user;
+        let is_owed = |half: Half| !matches!(self.halves[half.index()], Content::Listed { .. });
+        if named.is_some() && own.user.is_some_and(is_owed) { Halves { user: named, ..own } } else { own }
+    }
+
     /// The one id of all halves with these addresses, or the promise that they still wait for.
     #[inline]
     pub fn settled(&self, mut half: Half) -> Half {

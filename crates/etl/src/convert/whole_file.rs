@@ -32,7 +32,7 @@ pub fn read_totals(reader: &Reader, events: Option<&EventPatterns>) -> io::Resul
     Ok(read(false)?.0)
 }
 
-/// The trace, and whether its sums are right. They are not if a driver came or went under one.
+/// The trace, and whether its sums are right. They are not if, say, a driver came or went under one.
 fn read(reader: &Reader, notes: Notes, patterns: EventPatterns) -> io::Result<(Trace, bool)> {
     let mut builder = Builder::default();
     let mut converter = Converter::new(reader.header(), notes.events);

@@ -43,6 +43,19 @@ fn one_late_user_half_completes_every_kernel_half_before_it() {
 }
 
 #[test]
+fn a_user_half_goes_to_the_sample_whose_time_it_names() {
+    let mut script = Script::new();
+    script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 0, KERNEL, "nt.exe");
+    script.at(10).walked_sample(11, &[KERNEL + 1]).at(20).walked_sample(11, &[KERNEL + 1]);
+    script.at(25).stack(10, 11, &[0x1010]).stack(20, 11, &[0x1020]);
+    // Another processor's clock is behind.
+    script.at(29).on(1).stack(30, 11, &[0x1030]).at(30).on(0).walked_sample(11, &[KERNEL + 1]);
+    script.at(40).walked_sample(11, &[0x1040]);
+    let expected = ["a.exe+10;nt.exe+1", "a.exe+20;nt.exe+1", "a.exe+30;nt.exe+1", "a.exe+40"];
+    assert_eq!(stacks(&trace(&script.finish())), expected);
+}
+
+#[test]
 fn a_stack_that_does_not_reach_the_thread_start_is_marked() {
     let mut script = Script::new();
     script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 10, 0x8000, "NTDLL.dll");
@@ -317,6 +330,7 @@ proptest! {
         steps in vec((0..8, 0..2u16, 0..300u64, 0..2u64), 0..3000),
         leaves in 1..300u64,
         new_driver_at in 0..20_000u64,
+        stray_at in 0..20_000u64,
     ) {
         let mut script = Script::new();
         script.at(1).program(LISTED, 10, 1, "a.exe").image(LISTED, 0, KERNEL, "nt.exe");
@@ -325,6 +339,7 @@ proptest! {
             script.at(time).on(cpu);
             match step {
                 _ if time.abs_diff(new_driver_at) <= 1 => script.image(START, 0, KERNEL, "new.sys"),
+                _ if time.abs_diff(stray_at) <= 1 => script.stack(time, 0, &[0x1010]),
                 0 | 1 => script.sample(0, frames[0]),
                 2 => script.sample(0, frames[0]).stack(time, 0, &frames[1..]),
                 3 => script.sample(0, frames[0]).switch(0, 11, &[]).stack(time, 0, &frames),
