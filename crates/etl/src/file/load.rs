@@ -50,7 +50,31 @@ impl Part {
     }
 }
 
-/// The records of a part. Its memory is used again for later ones.
+/// Where a thread reads and expands a part. Memory that no other core has read is much quicker to fill.
+#[derive(Default)]
+pub(super) struct Scratch {
+    packed: Vec<u8>,
+    bytes: Vec<u8>,
+}
+
+impl Scratch {
+    /// Returns how many bytes of records there are.
+    fn read(&mut self, input: &dyn Input, part: &Part) -> io::Result<usize> {
+        let (Place { offset, header, .. }, (expected, stored)) = (part.place, part.lengths());
+        let offset = offset + (HEADER_LEN + part.start) as u64;
+        let records = fit(&mut self.bytes, part.room());
+        if !header.is_compressed() {
+            return input.read_into(offset, records).map(|()| records.len());
+        }
+        let packed = fit(&mut self.packed, stored);
+        input.read_into(offset, packed)?;
+        let expanded = xpress::expand(packed, &mut self.bytes, expected);
+        // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
+        Ok(expanded.filter(|&length| length == expected || part.place.stored < header.size).unwrap_or(0))
+    }
+}
+
+/// The kept records of a part. Its memory is used again for later ones.
 pub(super) struct Loaded<N> {
     bytes: Vec<u8>,
     pub entries: Vec<Entry<N>>,
@@ -84,23 +108,8 @@ impl<N> Loaded<N> {
         self.entries.reserve(expected.min(SLICE_LEN) / 64);
     }
 
-    /// Returns how many bytes of records there are.
-    fn read(&mut self, input: &dyn Input, part: &Part, packed: &mut Vec<u8>) -> io::Result<usize> {
-        let (Place { offset, header, .. }, (expected, stored)) = (part.place, part.lengths());
-        let offset = offset + (HEADER_LEN + part.start) as u64;
-        let records = fit(&mut self.bytes, part.room());
-        if !header.is_compressed() {
-            return input.read_into(offset, records).map(|()| records.len());
-        }
-        let packed = fit(packed, stored);
-        input.read_into(offset, packed)?;
-        let expanded = xpress::expand(packed, &mut self.bytes, expected);
-        // What a cut stream gives is right as far as it goes. A damaged one can be wrong anywhere.
-        Ok(expanded.filter(|&length| length == expected || part.place.stored < header.size).unwrap_or(0))
-    }
-
-    fn split(&mut self, length: usize, part: &Part, digest: impl Digest<Note = N>) {
-        let (bytes, cpu) = (&self.bytes[..length], part.place.header.cpu);
+    fn split(&mut self, bytes: &[u8], part: &Part, digest: impl Digest<Note = N>) {
+        let (length, cpu) = (bytes.len(), part.place.header.cpu);
         let (mut start, mut time, mut count, mut last_tick) = (0, part.time, 0, 0);
         let records = std::iter::from_fn(
             #[inline(always)]
@@ -121,6 +130,19 @@ impl<N> Loaded<N> {
             || length >= expected.min(SLICE_LEN) && bytes.iter().skip(start).all(|&byte| byte == 0xFF);
         let whole = self.rest.is_some() || part.place.stored == part.place.header.size && only_filler();
         self.skipped_bytes = if whole { 0 } else { expected.saturating_sub(start) };
+    }
+
+    /// Takes the bytes of the kept records: copies of them, or the whole memory if they nearly fill it.
+    fn keep_bytes(&mut self, all: &mut Vec<u8>, length: usize) {
+        let kept: usize = self.entries.iter().map(|entry| usize::from(entry.len)).sum();
+        if kept > length - length / 8 {
+            return std::mem::swap(&mut self.bytes, all);
+        }
+        self.bytes.clear();
+        for Entry { start, len, .. } in &mut self.entries {
+            let from = std::mem::replace(start, self.bytes.len() as u32) as usize;
+            self.bytes.extend_from_slice(&all[from..][..usize::from(*len)]);
+        }
     }
 }
 
@@ -162,10 +184,12 @@ impl<D: Digest> Load<D> {
 impl<D: Digest> Job for Load<D> {
     const WATCH: Duration = Duration::from_micros(200);
 
-    type Scratch = Vec<u8>;
+    type Scratch = Scratch;
 
-    fn run(&mut self, packed: &mut Vec<u8>) {
-        let length = self.buffer.read(&*self.input, &self.part, packed);
-        self.outcome = length.map(|length| self.buffer.split(length, &self.part, self.digest));
+    fn run(&mut self, scratch: &mut Scratch) {
+        self.outcome = scratch.read(&*self.input, &self.part).map(|length| {
+            self.buffer.split(&scratch.bytes[..length], &self.part, self.digest);
+            self.buffer.keep_bytes(&mut scratch.bytes, length);
+        });
     }
 }
