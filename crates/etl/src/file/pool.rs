@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 const MAX_WORKERS: usize = 15;
 
 pub(super) trait Job: Send + 'static {
-    /// How long one idle thread stays awake for the next job, which pays if waking takes as long as a job.
+    /// How long the owner and one idle worker stay awake, which pays if waking takes as long as a job.
     const WATCH: Duration = Duration::ZERO;
 
     /// What each thread keeps from one job to the next, so that it stays in its core's cache.
@@ -28,6 +28,7 @@ struct State<J> {
     queued: VecDeque<(Ticket, J)>,
     done: FxHashMap<Ticket, std::thread::Result<J>>,
     sleepers: usize,
+    /// A worker is awake for the next job, so the others can sleep.
     is_watched: bool,
     closed: bool,
 }
@@ -38,45 +39,59 @@ struct Shared<J> {
     changes: AtomicU64,
 }
 
+type Locked<'a, J> = MutexGuard<'a, State<J>>;
+
 impl<J: Job> Shared<J> {
-    fn lock(&self) -> MutexGuard<'_, State<J>> {
+    fn lock(&self) -> Locked<'_, J> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs the job at this place in the queue, or waits until something changes if there is none.
-    fn step<'a>(
+    fn run<'a>(
         &'a self,
-        mut state: MutexGuard<'a, State<J>>,
-        position: usize,
+        state: Locked<'a, J>,
+        (ticket, mut job): (Ticket, J),
         scratch: &mut J::Scratch,
-    ) -> MutexGuard<'a, State<J>> {
-        let Some((ticket, mut job)) = state.queued.remove(position) else { return self.idle(state) };
+    ) -> Locked<'a, J> {
         drop(state);
         let outcome =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run(scratch))).map(|()| job);
-        state = self.lock();
+        let mut state = self.lock();
         state.done.insert(ticket, outcome);
         self.wake(&state);
         state
     }
 
-    fn idle<'a>(&'a self, mut state: MutexGuard<'a, State<J>>) -> MutexGuard<'a, State<J>> {
+    fn work(&self) {
+        let (mut scratch, mut state) = (J::Scratch::default(), self.lock());
+        while !state.closed {
+            state = if let Some(job) = state.queued.pop_front() {
+                self.run(state, job, &mut scratch)
+            } else if std::mem::replace(&mut state.is_watched, true) {
+                self.sleep(state)
+            } else {
+                self.watch(state, |state| state.is_watched = false)
+            };
+        }
+    }
+
+    /// Waits until something changes, and stays awake at first.
+    fn watch<'a>(&'a self, state: Locked<'a, J>, watched: impl FnOnce(&mut State<J>)) -> Locked<'a, J> {
         let seen = self.changes.load(Ordering::Relaxed);
         let is_same = || self.changes.load(Ordering::Relaxed) == seen;
-        if !std::mem::replace(&mut state.is_watched, true) {
-            drop(state);
-            let since = Instant::now();
-            while is_same() && since.elapsed() < J::WATCH {
-                std::hint::spin_loop();
-            }
-            state = self.lock();
-            state.is_watched = false;
+        drop(state);
+        let since = Instant::now();
+        while is_same() && since.elapsed() < J::WATCH {
+            std::hint::spin_loop();
         }
-        if is_same() {
-            state.sleepers += 1;
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-            state.sleepers -= 1;
-        }
+        let mut state = self.lock();
+        watched(&mut state);
+        if is_same() { self.sleep(state) } else { state }
+    }
+
+    fn sleep<'a>(&'a self, mut state: Locked<'a, J>) -> Locked<'a, J> {
+        state.sleepers += 1;
+        state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        state.sleepers -= 1;
         state
     }
 
@@ -104,13 +119,7 @@ impl<J: Job> Pool<J> {
         let cores = if parallel { tracesift_parallel::cores() } else { 1 };
         let spawn = |_| {
             let shared = Arc::clone(&shared);
-            let work = move || {
-                let (mut scratch, mut state) = (J::Scratch::default(), shared.lock());
-                while !state.closed {
-                    state = shared.step(state, 0, &mut scratch);
-                }
-            };
-            tracesift_parallel::spawn(work).ok()
+            tracesift_parallel::spawn(move || shared.work()).ok()
         };
         let workers = (0..(cores - 1).min(MAX_WORKERS)).filter_map(spawn).collect();
         Self { shared, workers, issued: 0, scratch: J::Scratch::default() }
@@ -135,7 +144,10 @@ impl<J: Job> Pool<J> {
                 return outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             }
             let position = state.queued.iter().position(|(queued, _)| *queued == ticket);
-            state = self.shared.step(state, position.unwrap_or(0), &mut self.scratch);
+            state = match state.queued.remove(position.unwrap_or(0)) {
+                Some(job) => self.shared.run(state, job, &mut self.scratch),
+                None => self.shared.watch(state, |_| {}),
+            };
         }
     }
 }
