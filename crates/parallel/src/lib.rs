@@ -45,3 +45,26 @@ pub fn map<'a, T: Sync, R: Send>(threads: usize, items: &'a [T], job: impl Fn(&'
     results.sort_unstable_by_key(|&(position, _)| position);
     results.into_iter().map(|(_, result)| result).collect()
 }
+
+/// Does two jobs, `at_once` if that is worth a thread. The second runs on the caller's.
+///
+/// ```
+/// for at_once in [false, true] {
+///     let (mut one, mut other) = (0, 0);
+///     tracesift_parallel::both(at_once, || one += 1, || other += 2);
+///     assert_eq!((one, other), (1, 2));
+/// }
+/// ```
+pub fn both(at_once: bool, first: impl FnOnce() + Send, second: impl FnOnce()) {
+    let mut first = Some(first);
+    std::thread::scope(|scope| {
+        if at_once && cores() > 1 {
+            let _ = spawn_scoped(scope, || first.take().map(|job| job()));
+        }
+        second();
+    });
+    // No thread has started.
+    if let Some(job) = first {
+        job();
+    }
+}

@@ -48,8 +48,14 @@ pub(super) struct Moment {
 }
 
 /// How many of the leading rows of a queue are due.
-pub(super) fn count_due<T>(rows: &[T], due_ns: u64, time_ns: impl Fn(&T) -> u64) -> usize {
+fn count_due<T>(rows: &[T], due_ns: u64, time_ns: impl Fn(&T) -> u64) -> usize {
     if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(|row| time_ns(row) < due_ns).count() }
+}
+
+/// The due rows in the queue's own memory, in which what they become can be collected.
+pub(super) fn take_due<T>(rows: &mut Vec<T>, due_ns: u64, time_ns: impl Fn(&T) -> u64) -> Vec<T> {
+    let later = rows.split_off(count_due(rows, due_ns, time_ns));
+    std::mem::replace(rows, later)
 }
 
 pub(super) fn drain_due<T>(

@@ -29,7 +29,7 @@ use crate::decode::{
 };
 use crate::header::{Clock, Header};
 use crate::record::{NO_ID, Record};
-use context::{Context, Moment, count_due, drain_due};
+use context::{Context, Moment, drain_due, take_due};
 use samples::TIMER;
 use tasks::Task;
 pub use whole_file::{read_totals, read_trace};
@@ -216,18 +216,28 @@ impl Converter {
     /// Adds the rows that are over a second old to the trace. A live recorder calls it before each write.
     pub fn flush(&mut self, builder: &mut Builder) {
         self.context.frames.provisional = true;
-        self.resolve_before(self.now_ns.saturating_sub(LAG_NS), builder);
+        self.begin_resolving(self.now_ns.saturating_sub(LAG_NS), builder).make_waits(builder);
+        self.resolve_rows(builder);
     }
 
     /// Adds all that is left, and closes the trace. `header` has the final end time and losses.
     pub fn finish(mut self, header: &Header, builder: &mut Builder) {
         self.context.frames.provisional = false;
         self.files.close();
-        self.resolve_before(u64::MAX, builder);
+        let steps = self.begin_resolving(u64::MAX, builder);
         // A rundown can follow the last switch by seconds, in which no thread is known to wait.
         let switches_end_ns =
             header.duration_ns().filter(|&end_ns| end_ns < self.now_ns.saturating_add(LAG_NS));
-        builder.close(switches_end_ns.filter(|_| self.waits.any()).unwrap_or(self.now_ns));
+        let end_ns = switches_end_ns.filter(|_| self.waits.any()).unwrap_or(self.now_ns);
+        let mut lent = builder.lend_waits();
+        let make_waits = || {
+            steps.make_waits(&mut lent);
+            lent.close(end_ns);
+            lent.trace.settle();
+        };
+        tracesift_parallel::both(steps.are_many(), make_waits, || self.resolve_rows(builder));
+        builder.take_back_waits(lent);
+        builder.close(end_ns);
         let trace = &mut builder.trace;
         trace.info.duration_ns = trace.info.duration_ns.max(self.now_ns);
         let count = u64::from(header.events_lost).max(self.loss_notices);
@@ -243,7 +253,8 @@ impl Converter {
         }
     }
 
-    fn resolve_before(&mut self, due_ns: u64, builder: &mut Builder) {
+    /// Makes the rows before this time due.
+    fn begin_resolving(&mut self, due_ns: u64, builder: &mut Builder) -> waits::Steps {
         let Self { header, context, .. } = self;
         let info = &mut builder.trace.info;
         "ETW".clone_into(&mut info.source);
@@ -252,11 +263,15 @@ impl Converter {
 
         context.due_ns = due_ns;
         context.frames.revisit(&context.walks, builder);
+        self.waits.resolve(context, builder)
+    }
+
+    fn resolve_rows(&mut self, builder: &mut Builder) {
+        let context = &mut self.context;
         self.samples.resolve(context, builder);
-        self.waits.resolve(context, builder);
         self.files.resolve(context, builder);
         self.events.resolve(context, builder);
-        context.walks.forget_before(due_ns);
+        context.walks.forget_before(context.due_ns);
     }
 
     pub(crate) fn into_trace(self, header: &Header, damage: Damage, mut builder: Builder) -> Trace {

@@ -5,7 +5,7 @@ use tracesift_trace::{Builder, Metric, MetricId, MetricKind, Sample, StackId, Th
 use super::regions::Window;
 use super::slots::{SLOTS, slot_of};
 use super::walks::Halves;
-use super::{Context, Moment, Task, count_due, drain_due};
+use super::{Context, Moment, Task, drain_due, take_due};
 use crate::bytes::Fields;
 
 pub(super) const TIMER: u16 = 0;
@@ -218,10 +218,9 @@ impl Samples {
     }
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
-        let later = self.sampled.split_off(count_due(&self.sampled, context.due_ns, |row| row.time_ns));
-        self.last.iter_mut().for_each(|index| *index = index.wrapping_sub(self.sampled.len()));
-        // A sample has the size of a row, so they are collected in the same memory.
-        let due = std::mem::replace(&mut self.sampled, later).into_iter();
+        // A sample has the size of a row.
+        let due = take_due(&mut self.sampled, context.due_ns, |row| row.time_ns).into_iter();
+        self.last.iter_mut().for_each(|index| *index = index.wrapping_sub(due.len()));
         let mut latest = [Seen::NOTHING; SLOTS];
         let sample = |row: Row| {
             let &Seen { thread, stack, .. } = row.seen(&mut latest, context, builder);

@@ -1,8 +1,8 @@
 //! Feeds context switches and wake-ups to the builder, which makes waits of them.
 
-use tracesift_trace::{Builder, StackId, Waker};
+use tracesift_trace::{Builder, StackId, ThreadId, Waker};
 
-use super::{Context, Moment, Task, drain_due};
+use super::{Context, Moment, Task, take_due};
 
 #[derive(Clone, Copy, Debug)]
 enum Change {
@@ -87,33 +87,67 @@ impl Waits {
         self.changes.push((at, Change::EventsLost));
     }
 
-    pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
+    /// The changes that are due, with their threads and stacks.
+    pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) -> Steps {
         if self.unsorted {
             // A thread that moves leaves one processor before it enters the next.
             self.changes.sort_by_key(|(at, change)| (at.time_ns, matches!(change, Change::Entered)));
         }
-        let due = drain_due(&mut self.changes, context.due_ns, |(at, _)| at.time_ns);
-        builder.trace.waits.reserve(due.len() / 2);
-        for (at, change) in due {
-            let (time_ns, tasks) = (at.time_ns, &context.tasks);
-            match (change, tasks.known_row(at.task)) {
-                (Change::EventsLost, _) => builder.abandon_waits(),
-                (_, None) => {}
-                (Change::Left { runnable }, Some(thread)) => {
-                    builder.switched_out(time_ns, thread, runnable, StackId::EMPTY)
-                }
-                (Change::Entered, Some(thread)) => {
-                    let stack = context.stack(at, builder);
-                    builder.switched_in(time_ns, thread, Some(stack));
-                }
-                (Change::WokenByInterrupt, Some(thread)) => builder.woken(time_ns, thread, Waker::Interrupt),
+        let due_ns = context.due_ns;
+        let step = |(at, change): (Moment, Change)| {
+            let tasks = &context.tasks;
+            let step = match (change, tasks.known_row(at.task)) {
+                (Change::EventsLost, _) => Step::EventsLost,
+                (_, None) => return None,
+                (Change::Left { runnable }, Some(thread)) => Step::Left(thread, runnable),
+                (Change::Entered, Some(thread)) => Step::Entered(thread, context.stack(at, builder)),
+                (Change::WokenByInterrupt, Some(thread)) => Step::Woken(thread, Waker::Interrupt),
                 (Change::Woken { by, logged }, Some(thread)) => {
                     let by = by.filter(|&by| by != Task::IDLE);
                     let foreign = by.filter(|_| logged).map(|by| Waker::Foreign { tid: tasks.tid(by) });
                     let waker = by.and_then(|by| tasks.known_row(by)).map(Waker::Thread).or(foreign);
-                    builder.woken(time_ns, thread, waker.unwrap_or(Waker::Unknown));
+                    Step::Woken(thread, waker.unwrap_or(Waker::Unknown))
                 }
-                (Change::Ended, Some(thread)) => builder.thread_ended(time_ns, thread),
+                (Change::Ended, Some(thread)) => Step::Ended(thread),
+            };
+            Some((at.time_ns, step))
+        };
+        Steps(
+            take_due(&mut self.changes, due_ns, |(at, _)| at.time_ns).into_iter().filter_map(step).collect(),
+        )
+    }
+}
+
+/// A [`Change`] in the builder's terms. It has the same size, so it takes the same memory.
+#[derive(Clone, Copy)]
+enum Step {
+    Left(ThreadId, bool),
+    Entered(ThreadId, StackId),
+    Woken(ThreadId, Waker),
+    Ended(ThreadId),
+    EventsLost,
+}
+
+pub(super) struct Steps(Vec<(u64, Step)>);
+
+impl Steps {
+    /// Whether making their waits takes longer than starting a thread.
+    pub fn are_many(&self) -> bool {
+        self.0.len() > 1 << 13
+    }
+
+    /// Needs only the builder's threads and waits.
+    pub fn make_waits(&self, builder: &mut Builder) {
+        builder.trace.waits.reserve(self.0.len() / 2);
+        for &(time_ns, step) in &self.0 {
+            match step {
+                Step::Left(thread, runnable) => {
+                    builder.switched_out(time_ns, thread, runnable, StackId::EMPTY)
+                }
+                Step::Entered(thread, stack) => builder.switched_in(time_ns, thread, Some(stack)),
+                Step::Woken(thread, waker) => builder.woken(time_ns, thread, waker),
+                Step::Ended(thread) => builder.thread_ended(time_ns, thread),
+                Step::EventsLost => builder.abandon_waits(),
             }
         }
     }

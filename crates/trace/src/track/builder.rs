@@ -262,6 +262,26 @@ impl Builder {
         self.waits.clone().end_all(time_ns).collect()
     }
 
+    /// A builder with the waits and a copy of the threads, in which another core can go on making waits.
+    pub fn lend_waits(&mut self) -> Self {
+        let (threads, waits) = (self.trace.threads.clone(), std::mem::take(&mut self.trace.waits));
+        Self {
+            trace: Trace { threads, waits, ..Trace::default() },
+            waits: std::mem::take(&mut self.waits),
+            ..Self::default()
+        }
+    }
+
+    /// Takes the waits, and the ends of threads, from what [`Builder::lend_waits`] gave.
+    pub fn take_back_waits(&mut self, lent: Self) {
+        (self.waits, self.trace.waits) = (lent.waits, lent.trace.waits);
+        for (id, thread) in lent.trace.threads.iter() {
+            if thread.end_ns != self.trace.threads[id].end_ns {
+                self.trace.threads.edit(id).end_ns = thread.end_ns;
+            }
+        }
+    }
+
     /// Ends the recording and the waits in progress.
     pub fn close(&mut self, time_ns: u64) {
         self.trace.waits.extend(self.waits.end_all(time_ns));
