@@ -24,8 +24,9 @@ void start(void) {
     ULONGLONG deadline = GetTickCount64() + 120000;
     /* The test's folder goes when the test ends. */
     while (exists("pid") && !exists("quit") && GetTickCount64() < deadline) {
+        /* A pause between turns could fall in step with the samples, so that none hits the work. */
         if (exists("work")) spin();
-        Sleep(10);
+        else Sleep(10);
     }
     ExitProcess(3);
 }
