@@ -153,6 +153,12 @@ impl Recorder {
             .is_none_or(|pids| pids.into_iter().any(|pid| !(has_lost && system::has_ended(pid, None))))
     }
 
+    /// How much longer the first events may be held back for the opening rundown.
+    pub fn held_back(&self) -> Duration {
+        let left = LiveFilter::PATIENCE.saturating_sub(self.started.elapsed());
+        if self.consumer.kept.alive().is_none() { left } else { Duration::ZERO }
+    }
+
     /// Whether a poll has found that another program stopped the session. [`Recorder::finish`] still gives a whole file.
     pub fn stopped_outside(&self) -> bool {
         self.stopped_outside

@@ -1,5 +1,7 @@
 //! The filter for a stream that cannot be read twice.
 
+use std::time::Duration;
+
 use tracesift_trace::Targets;
 
 use super::{Filter, Selection, Survey};
@@ -8,8 +10,7 @@ use crate::record::{Record, Records};
 
 /// The opening rundown is over once this long has passed without a thread being listed.
 const QUIET_NS: u64 = 500_000_000;
-/// How long to wait for a rundown to begin.
-const PATIENCE_NS: u64 = 3_000_000_000;
+const PATIENCE_NS: u64 = LiveFilter::PATIENCE.as_nanos() as u64;
 const MAX_HELD_BYTES: usize = 64 << 20;
 
 /// Holds the first records back until the opening rundown is over, and then is a [`Filter`].
@@ -28,6 +29,9 @@ struct Opening {
 }
 
 impl LiveFilter {
+    /// How long records are held back if no rundown comes.
+    pub const PATIENCE: Duration = Duration::from_secs(3);
+
     pub fn new(selection: Selection, header: &Header) -> Self {
         // Pages that are never written cost nothing.
         let held = Records::with_capacity(MAX_HELD_BYTES + (1 << 17));

@@ -79,7 +79,7 @@ impl Source {
     /// Asks the providers for their state, and gives how long events take to arrive.
     pub fn prepare_snapshot(&self, builder: &mut Builder) -> Duration {
         self.recorder.capture_state(&mut builder.trace.info);
-        DELIVERY_TIME
+        self.recorder.held_back() + DELIVERY_TIME
     }
 
     pub fn stop(&mut self, builder: &mut Builder) -> Result<()> {
