@@ -47,21 +47,14 @@ pub(super) struct Moment {
     pub cpu: u16,
 }
 
-/// How many of the leading rows of a queue are due.
-fn count_due<T>(rows: &[T], due_ns: u64, time_ns: impl Fn(&T) -> u64) -> usize {
-    if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(|row| time_ns(row) < due_ns).count() }
-}
-
-/// The due rows in the queue's own memory, in which what they become can be collected.
-pub(super) fn take_due<T>(rows: &mut Vec<T>, due_ns: u64, time_ns: impl Fn(&T) -> u64) -> Vec<T> {
-    let later = rows.split_off(count_due(rows, due_ns, time_ns));
-    std::mem::replace(rows, later)
-}
-
-pub(super) fn drain_due<T>(
+/// The leading rows that are due. They keep the queue's memory, in which what they become can be collected.
+pub(super) fn take_due<T>(
     rows: &mut Vec<T>,
     due_ns: u64,
     time_ns: impl Fn(&T) -> u64,
-) -> std::vec::Drain<'_, T> {
-    rows.drain(..count_due(rows, due_ns, time_ns))
+) -> std::vec::IntoIter<T> {
+    let is_due = |row: &&T| time_ns(row) < due_ns;
+    let later =
+        rows.split_off(if due_ns == u64::MAX { rows.len() } else { rows.iter().take_while(is_due).count() });
+    std::mem::replace(rows, later).into_iter()
 }

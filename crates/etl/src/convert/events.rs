@@ -7,7 +7,7 @@ use tracesift_plan::known;
 use tracesift_trace::{Builder, Event, EventPatterns};
 
 use super::walks::Halves;
-use super::{Context, Moment, Task, drain_due};
+use super::{Context, Moment, Task, take_due};
 use crate::decode::{Decoded, MANIFEST_EVENT, Owner, Phase};
 use crate::record::{Record, Records};
 use crate::schema::{Schema, SchemaKey, Schemas};
@@ -102,7 +102,7 @@ impl Block {
         context: &mut Context,
         builder: &mut Builder,
     ) -> usize {
-        let due = drain_due(&mut self.rows, context.due_ns, |(at, _)| at.time_ns);
+        let due = take_due(&mut self.rows, context.due_ns, |(at, _)| at.time_ns);
         let count = due.len();
         let mut schemas = FxHashMap::default();
         for ((at, own_stack), record) in due.zip(self.records.iter()) {

@@ -29,7 +29,7 @@ use crate::decode::{
 };
 use crate::header::{Clock, Header};
 use crate::record::{NO_ID, Record};
-use context::{Context, Moment, drain_due, take_due};
+use context::{Context, Moment, take_due};
 use samples::TIMER;
 use tasks::Task;
 pub use whole_file::{read_totals, read_trace};

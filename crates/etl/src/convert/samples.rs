@@ -5,7 +5,7 @@ use tracesift_trace::{Builder, Metric, MetricId, MetricKind, Sample, StackId, Th
 use super::regions::Window;
 use super::slots::{SLOTS, slot_of};
 use super::walks::Halves;
-use super::{Context, Moment, Task, drain_due, take_due};
+use super::{Context, Moment, Task, take_due};
 use crate::bytes::Fields;
 
 pub(super) const TIMER: u16 = 0;
@@ -219,7 +219,7 @@ impl Samples {
 
     pub fn resolve(&mut self, context: &mut Context, builder: &mut Builder) {
         // A sample has the size of a row.
-        let due = take_due(&mut self.sampled, context.due_ns, |row| row.time_ns).into_iter();
+        let due = take_due(&mut self.sampled, context.due_ns, |row| row.time_ns);
         self.last.iter_mut().for_each(|index| *index = index.wrapping_sub(due.len()));
         let mut latest = [Seen::NOTHING; SLOTS];
         let sample = |row: Row| {
@@ -241,7 +241,7 @@ impl Samples {
 
         let mut metrics = [None; 8];
         for Row { time_ns, task, cpu, source, value, .. } in
-            drain_due(&mut self.gathered, context.due_ns, |row| row.time_ns)
+            take_due(&mut self.gathered, context.due_ns, |row| row.time_ns)
         {
             let Some(thread) = context.tasks.known_row(task) else { continue };
             let metric = *metrics[usize::from(source)].get_or_insert_with(|| {

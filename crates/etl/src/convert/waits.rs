@@ -112,9 +112,7 @@ impl Waits {
             };
             Some((at.time_ns, step))
         };
-        Steps(
-            take_due(&mut self.changes, due_ns, |(at, _)| at.time_ns).into_iter().filter_map(step).collect(),
-        )
+        Steps(take_due(&mut self.changes, due_ns, |(at, _)| at.time_ns).filter_map(step).collect())
     }
 }
 
