@@ -151,6 +151,6 @@ fn compression(format: Format) -> Lzma2Options {
     const MOST_THREADS: usize = 4;
     // A .sift is compressed already, so effort gains nothing.
     let level = if format == Format::Sift { 0 } else { 5 };
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let threads = tracesift_parallel::cores().min(MOST_THREADS);
     Lzma2Options::from_level_mt(level, threads as u32, BLOCK_BYTES)
 }

@@ -237,9 +237,8 @@ impl Converter {
         };
         tracesift_parallel::both(steps.are_many(), make_waits, || self.resolve_rows(builder));
         builder.take_back_waits(lent);
-        builder.close(end_ns);
         let trace = &mut builder.trace;
-        trace.info.duration_ns = trace.info.duration_ns.max(self.now_ns);
+        trace.info.duration_ns = trace.info.duration_ns.max(end_ns).max(self.now_ns);
         let count = u64::from(header.events_lost).max(self.loss_notices);
         if count > 0 {
             trace.losses.push(Loss { start_ns: 0, end_ns: self.now_ns, count });

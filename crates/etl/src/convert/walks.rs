@@ -95,21 +95,14 @@ impl Walks {
     /// Takes a thread's next stack record. A lone kernel half gets the promise of the user half.
     #[inline(always)]
     pub fn complete(&mut self, at: Moment, Halves { kernel, user }: Halves) -> Halves {
-        let owed = &mut self.thread(at).owed_user_half;
-        match (*owed, user) {
-            (Some(promise), Some(user)) => {
-                *owed = None;
-                self.halves[promise.index()] = Content::Same(user);
-            }
-            (None, None) if kernel.is_some() => {
-                let user = Some(push(&mut self.halves, Content::Promised));
-                self.thread(at).owed_user_half = user;
-                return Halves { kernel, user };
-            }
-            (owed, None) => return Halves { kernel, user: owed },
-            (None, Some(_)) => {}
+        let mut owed = self.thread(at).owed_user_half;
+        if let Some(user) = user {
+            owed.take().into_iter().for_each(|owed| self.halves[owed.index()] = Content::Same(user));
+        } else if kernel.is_some() && owed.is_none() {
+            owed = Some(push(&mut self.halves, Content::Promised));
         }
-        Halves { kernel, user }
+        self.thread(at).owed_user_half = owed;
+        Halves { kernel, user: user.or(owed) }
     }
 
     /// Keeps a stack for the thread's event at that time. `logged` is as before [`Walks::complete`].

@@ -8,12 +8,14 @@ use super::notes::{Note, Notes};
 use super::samples::TIMER;
 use super::walks::Halves;
 use super::{Context, Converter, Events, Moment};
-use crate::Reader;
 use crate::decode::{Frequent, decode_frequent};
+use crate::{Damage, Reader};
 
 /// Reads a whole file. Only the frames of JIT-compiled code have names yet.
 pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
-    Ok(read(reader, Notes { events, file_names: true, sums_idle: false }, EventPatterns::default())?.0)
+    let notes = Notes { events, file_names: true, sums_idle: false };
+    let (converter, builder, damage) = take_in(reader, notes, EventPatterns::default())?;
+    Ok(converter.into_trace(reader.header(), damage, builder))
 }
 
 /// As [`read_trace`] but quicker, for a caller that only sums samples over the whole trace.
@@ -21,19 +23,26 @@ pub fn read_trace(reader: &Reader, events: Events) -> io::Result<Trace> {
 /// It has only the `events` that are asked for, and file operations may lack their paths. Equal samples of
 /// the idle thread may be one, which has the time of the first and weighs their number.
 pub fn read_totals(reader: &Reader, events: Option<&EventPatterns>) -> io::Result<Trace> {
-    let read = |sums_idle| {
+    let take_in = |sums_idle| {
         let notes =
             Notes { events: events.map_or(Events::None, |_| Events::All), file_names: false, sums_idle };
-        read(reader, notes, events.cloned().unwrap_or_default())
+        take_in(reader, notes, events.cloned().unwrap_or_default())
     };
-    if let (trace, true) = read(true)? {
-        return Ok(trace);
+    let (mut converter, mut builder, mut damage) = take_in(true)?;
+    // A sum is wrong if, say, a driver came or went under it.
+    if !converter.samples.sums_hold(&mut converter.context, &mut builder) {
+        drop((converter, builder));
+        (converter, builder, damage) = take_in(false)?;
     }
-    Ok(read(false)?.0)
+    Ok(converter.into_trace(reader.header(), damage, builder))
 }
 
-/// The trace, and whether its sums are right. They are not if, say, a driver came or went under one.
-fn read(reader: &Reader, notes: Notes, patterns: EventPatterns) -> io::Result<(Trace, bool)> {
+/// Gives every record to a new converter, which has yet to resolve them.
+fn take_in(
+    reader: &Reader,
+    notes: Notes,
+    patterns: EventPatterns,
+) -> io::Result<(Converter, Builder, Damage)> {
     let mut builder = Builder::default();
     let mut converter = Converter::new(reader.header(), notes.events);
     converter.events.patterns = patterns;
@@ -74,6 +83,5 @@ fn read(reader: &Reader, notes: Notes, patterns: EventPatterns) -> io::Result<(T
     )?;
     converter.now_ns = converter.clock.ns(pass.last_tick);
     builder.trace.info.source_records = Some(pass.records);
-    let sums_hold = converter.samples.sums_hold(&mut converter.context, &mut builder);
-    Ok((converter.into_trace(reader.header(), pass.damage, builder), sums_hold))
+    Ok((converter, builder, pass.damage))
 }

@@ -65,7 +65,7 @@ fn kernel(allowed: &Capabilities) -> Check {
 fn buffers(limit: Option<u64>) -> Check {
     const NAME: &str = "Buffers";
     let Some(bytes) = limit else { return Check::ok(NAME, "no limit on locked memory") };
-    let cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
+    let cpus = tracesift_parallel::cores() as u64;
     let detail = format!("{} of locked memory", units::bytes(bytes));
     if bytes / cpus >= AMPLE_BUFFER_BYTES {
         Check::ok(NAME, detail)
